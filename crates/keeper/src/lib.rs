@@ -1,0 +1,1 @@
+//! Errand's keeper: starts programs and holds their descriptors.

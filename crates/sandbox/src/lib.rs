@@ -1,0 +1,1 @@
+//! Errand's sandbox: policy, back ends and egress proxy.

@@ -1,0 +1,1 @@
+//! Errand's terminal emulator: screen, history, status reports, keys and repaints.

@@ -1,0 +1,1 @@
+//! Errand's workspaces: snapshot, clone, harvest and apply.
