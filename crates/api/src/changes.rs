@@ -40,4 +40,24 @@ pub struct SideRef {
     pub commit: String,
 }
 
-crate::named!(Change);
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum FileKind {
+    File,
+    Folder,
+    Symlink,
+    /// A socket, FIFO or device.
+    Other,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct FileInfo {
+    pub name: String,
+    pub kind: FileKind,
+    /// In bytes.
+    pub size: u64,
+    #[schemars(with = "Option<String>")]
+    pub modified: Option<jiff::Timestamp>,
+}
+
+crate::named!(Change, FileKind);

@@ -1,1 +1,46 @@
-//! Errand's workspaces: snapshot, clone, harvest and apply.
+//! Errand's workspaces: snapshot a project, clone it for a task, harvest the task's work, and apply it.
+//!
+//! Everything here blocks, and is safe to call from many threads on one project. The crate knows nothing of the
+//! server or the sandbox. The host never runs git in a task's clone: only [`collect`] reads one, in a sandbox.
+
+mod apply;
+mod branch;
+mod carry;
+mod checkout;
+mod collect;
+mod convert;
+mod diff;
+mod disk;
+mod filter;
+mod folder;
+mod git;
+mod history;
+mod ignore;
+mod index;
+mod journal;
+mod linux;
+mod listing;
+mod object;
+mod path;
+mod project;
+mod receive;
+mod refs;
+mod remove;
+mod repo;
+mod scan;
+mod secret;
+mod snapshot;
+mod store;
+mod wire;
+mod workspace;
+
+pub use collect::{collect, collect_in};
+pub use folder::{Folder, Upload};
+pub use git::Git;
+pub use project::Project;
+pub use receive::Harvest;
+pub use remove::remove_tree;
+pub use secret::is_secret;
+pub use snapshot::{Snapshot, SnapshotOptions};
+pub use store::Store;
+pub use workspace::Workspace;

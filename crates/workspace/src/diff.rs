@@ -1,0 +1,97 @@
+//! What changed between the snapshot, or one harvest, and another harvest.
+
+use std::collections::HashSet;
+use std::process::Command;
+
+use errand_api::{Change, FileChange, Result};
+
+use crate::git::{Run, records};
+use crate::listing::{Entry, Forms};
+use crate::object::Oid;
+use crate::path::RelPath;
+use crate::receive::Harvest;
+use crate::workspace::Workspace;
+
+pub(crate) struct Delta {
+    pub path: RelPath,
+    /// The earlier path of a renamed file.
+    pub from: Option<RelPath>,
+    pub old: Option<Entry>,
+    pub new: Option<Entry>,
+    /// Lines added and removed. `None` for a binary file.
+    lines: (Option<u64>, Option<u64>),
+}
+
+impl Workspace {
+    /// A patch that `git apply` accepts, from `since`, or else from the snapshot.
+    pub fn diff(&self, since: Option<&Harvest>, to: &Harvest) -> Result<Vec<u8>> {
+        self.diff_tree(self.start(since).clean, to.trees.clean).args(["--patch", "--binary"]).run()
+    }
+
+    pub fn files(&self, since: Option<&Harvest>, to: &Harvest) -> Result<Vec<FileChange>> {
+        let (from, to) = (self.start(since), to.trees);
+        let mut deltas = self.deltas(from.clean, to.clean)?;
+        if (from.exact, to.exact) != (from.clean, to.clean) {
+            // A change that git would not commit, such as one of line endings, is still applied.
+            let listed: HashSet<_> =
+                deltas.iter().flat_map(|delta| delta.from.iter().chain([&delta.path])).cloned().collect();
+            deltas.extend(self.deltas(from.exact, to.exact)?.into_iter().filter(|delta| !listed.contains(&delta.path)));
+            deltas.sort_by(|a, b| a.path.cmp(&b.path));
+        }
+        Ok(deltas.iter().map(Delta::summary).collect())
+    }
+
+    pub(crate) fn start(&self, since: Option<&Harvest>) -> Forms<Oid> {
+        since.map_or(self.snapshot.trees, |harvest| harvest.trees)
+    }
+
+    pub(crate) fn deltas(&self, from: Oid, to: Oid) -> Result<Vec<Delta>> {
+        if from == to {
+            return Ok(Vec::new());
+        }
+        let output = self.diff_tree(from, to).args(["-z", "--raw", "--numstat"]).run()?;
+        let (mut records, mut deltas) = (records(&output).peekable(), Vec::new());
+        while let Some(header) = records.next_if(|record| record.starts_with(b":")) {
+            let fields: Vec<_> = header[1..].split(|&byte| byte == b' ').collect();
+            let entry =
+                |at: usize| (fields[at] != b"000000").then(|| Entry::parse(fields[at], fields[at + 2])).transpose();
+            let mut path = || RelPath::new(records.next().unwrap_or_default());
+            let from = fields[4].starts_with(b"R").then(&mut path);
+            deltas.push(Delta { path: path(), from, old: entry(0)?, new: entry(1)?, lines: (None, None) });
+        }
+        for delta in &mut deltas {
+            let counts = String::from_utf8_lossy(records.next().unwrap_or_default());
+            let mut counts = counts.split('\t').map(|count| count.parse().ok());
+            delta.lines = (counts.next().flatten(), counts.next().flatten());
+            if delta.from.is_some() {
+                records.nth(1);
+            }
+        }
+        Ok(deltas)
+    }
+
+    fn diff_tree(&self, from: Oid, to: Oid) -> Command {
+        let mut command = self.results.command();
+        command.args(["-c", "core.bigFileThreshold=32m", "diff-tree", "-r", "-M", &from.to_string(), &to.to_string()]);
+        command
+    }
+}
+
+impl Delta {
+    fn summary(&self) -> FileChange {
+        let change = match (&self.from, self.old, self.new) {
+            (Some(_), ..) => Change::Renamed,
+            (_, None, _) => Change::Added,
+            (_, _, None) => Change::Deleted,
+            _ => Change::Modified,
+        };
+        let (added, removed) = self.lines;
+        FileChange {
+            path: self.path.to_string(),
+            change,
+            from: self.from.as_ref().map(RelPath::to_string),
+            added,
+            removed,
+        }
+    }
+}
