@@ -19,42 +19,64 @@ const OLD_LINK: u8 = 2;
 /// The low four bits say which of the pen's fields follow. The others are plain.
 const PEN: u8 = 0x10;
 
+/// The most that a change of pen takes.
+const PEN_BYTES: usize = 17;
+
 pub fn pack(row: &Row, out: &mut Vec<u8>) {
-    let mut pen = Pen::PLAIN;
-    let mut links = Vec::new();
-    for cell in row.trimmed() {
+    let (mut cells, mut pen, mut links) = (row.trimmed(), Pen::PLAIN, Vec::new());
+    while let Some(cell) = cells.first() {
+        if cell.pen.link != pen.link {
+            pack_link(row, cell.pen, &mut links, out);
+            pen.link = cell.pen.link;
+        }
+        let start = out.len();
+        out.resize(start + 3 * cells.len() + PEN_BYTES + 8, 0);
+        let len = pack_ordinary(&mut cells, &mut pen, &mut out[start..]);
+        out.truncate(start + len);
+        if let [long, rest @ ..] = cells
+            && long.pen == pen
+            && long.glyph.len() > Glyph::INLINE
+        {
+            out.extend_from_slice(row.text(long.glyph, &mut [0; 8]));
+            cells = rest;
+        }
+    }
+}
+
+/// Packs cells until a link, a long glyph or the end of `room`, and says how many bytes that made.
+///
+/// Every row that scrolls off comes through here. Each piece is stored whole and then partly written over, so there is
+/// no branch on its length.
+#[inline(never)]
+fn pack_ordinary(cells: &mut &[Cell], last_pen: &mut Pen, room: &mut [u8]) -> usize {
+    let (mut rest, mut pen, mut at) = (*cells, *last_pen, 0);
+    while let [cell, after @ ..] = rest
+        && let Some(room) = room.get_mut(at..).and_then(|room| room.first_chunk_mut::<{ PEN_BYTES + 8 }>())
+    {
+        let mut len = 0;
         if cell.pen != pen {
             if cell.pen.link != pen.link {
-                pack_link(row, cell.pen, &mut links, out);
-            }
-            if cell.pen.unlinked() != pen.unlinked() {
-                pack_pen(cell.pen, out);
+                break;
             }
             pen = cell.pen;
+            let (mut tag, fields) = (PEN, [pen.text.0, pen.background.0, pen.underline.0, pen.attributes.into()]);
+            len = 1;
+            for (bit, field) in fields.into_iter().enumerate() {
+                room[len..len + 4].copy_from_slice(&field.to_le_bytes());
+                tag |= u8::from(field != 0) << bit;
+                len += 4 * usize::from(field != 0);
+            }
+            room[0] = tag;
         }
-        if cell.glyph.len() <= Glyph::INLINE {
-            append(out, cell.glyph.bytes(), cell.glyph.len());
-        } else {
-            out.extend_from_slice(row.text(cell.glyph, &mut [0; 8]));
+        if cell.glyph.len() > Glyph::INLINE {
+            at += len;
+            break;
         }
+        room[len..len + 8].copy_from_slice(&cell.glyph.bytes());
+        (at, rest) = (at + len + cell.glyph.len(), after);
     }
-}
-
-/// Copying a fixed size and taking some back is a single store, with no branch on the length.
-#[inline]
-fn append<const N: usize>(out: &mut Vec<u8>, bytes: [u8; N], len: usize) {
-    let end = out.len() + len;
-    out.extend_from_slice(&bytes);
-    out.truncate(end);
-}
-
-#[inline]
-fn pack_pen(pen: Pen, out: &mut Vec<u8>) {
-    let fields = [pen.text.0, pen.background.0, pen.underline.0, u32::from(pen.attributes)];
-    out.push(fields.iter().enumerate().fold(PEN, |tag, (bit, &field)| tag | u8::from(field != 0) << bit));
-    for field in fields {
-        append(out, field.to_le_bytes(), if field == 0 { 0 } else { 4 });
-    }
+    (*cells, *last_pen) = (rest, pen);
+    at
 }
 
 #[cold]

@@ -11,62 +11,59 @@ const LINE_DRAWING: [char; 32] = [
     '┴', '┬', '│', '≤', '≥', 'π', '≠', '£', '·',
 ];
 
-/// The printable character that `bytes` starts with, if it is all there.
-#[inline(always)]
-fn decode(bytes: &[u8]) -> Option<(char, Glyph)> {
-    let low = |byte: u8| u32::from(byte & 0x3f);
-    let (code, least, utf8, len) = match *bytes {
-        [a @ b' '..=b'~', ..] => return Some((a.into(), Glyph::ascii(a))),
-        [a @ 0xe0..=0xef, b @ 0x80..=0xbf, c @ 0x80..=0xbf, ..] => {
-            (u32::from(a & 0xf) << 12 | low(b) << 6 | low(c), 0x800, [a, b, c, 0], 3)
+/// Writes text into `cells` until either ends. Gives the bytes used, the cells filled and the last glyph.
+///
+/// On its own, this loop has the registers to itself.
+#[inline(never)]
+fn fill(cells: &mut [Cell], bytes: &[u8], pen: Pen) -> (usize, usize, Glyph) {
+    let (mut at, mut col, mut last) = (0, 0, Glyph::SPACE);
+    loop {
+        let mut ascii = 0;
+        for (cell, &byte) in cells[col..].iter_mut().zip(&bytes[at..]) {
+            if !(b' '..=b'~').contains(&byte) {
+                break;
+            }
+            (last, ascii) = (Glyph::ascii(byte), ascii + 1);
+            *cell = Cell { glyph: last, pen };
         }
-        [a @ 0xc2..=0xdf, b @ 0x80..=0xbf, ..] => (u32::from(a & 0x1f) << 6 | low(b), 0x80, [a, b, 0, 0], 2),
-        [a @ 0xf0..=0xf4, b @ 0x80..=0xbf, c @ 0x80..=0xbf, d @ 0x80..=0xbf, ..] => {
-            (u32::from(a & 7) << 18 | low(b) << 12 | low(c) << 6 | low(d), 0x1_0000, [a, b, c, d], 4)
+        (at, col) = (at + ascii, col + ascii);
+        if bytes.get(at).is_none_or(u8::is_ascii) {
+            return (at, col, last);
         }
-        _ => return None,
-    };
-    let c = char::from_u32(code).filter(|_| code >= least)?;
-    Some((c, Glyph::new(u32::from_le_bytes(utf8).into(), len, cell::width(c)?)))
+        // A space between words of another script is not worth going back to the loop above for.
+        while bytes[at..].first_chunk().is_none_or(|&next| u32::from_le_bytes(next) & 0x8080_8080 != 0) {
+            let Some((glyph, len)) = Glyph::read(&bytes[at..]).filter(|(glyph, _)| glyph.width() > 0) else {
+                return (at, col, last);
+            };
+            let Some(end) = cells.get_mut(col + glyph.width() - 1) else { return (at, col, last) };
+            *end = Cell { glyph: Glyph::TAIL, pen };
+            cells[col] = Cell { glyph, pen };
+            (last, at, col) = (glyph, at + len, col + glyph.width());
+        }
+    }
 }
 
 impl State {
     /// Draws the text that `bytes` starts with, up to the end of the row, and says how many bytes that was.
     ///
-    /// Most output goes through this loop, so anything unusual is left to [`Self::print`].
+    /// Most output comes this way, so anything unusual is left to [`Self::print`].
     #[inline]
     pub(super) fn print_run(&mut self, bytes: &[u8]) -> usize {
-        let Some((mut last, first)) = decode(bytes) else { return 0 };
-        let (mut col, cols, pen) = (self.head.col, self.cols, self.head.pen);
+        let Some((first, len)) = Glyph::read(bytes) else { return 0 };
+        let (col, cols, pen) = (self.head.col, self.cols, self.head.pen);
         let unusual = self.link.is_some() | self.modes.has(Mode::Insert) | self.draws_lines();
         if unusual || first.width() == 0 || col + first.width() > cols {
-            self.print(last);
-            return first.len();
+            self.print(first.base());
+            return len;
         }
         let row = self.row_mut(self.head.row);
-        let cells = row.open(col, cols);
-        let mut at = 0;
-        while let (Some(&byte), Some(cell)) = (bytes.get(at), cells.get_mut(col)) {
-            if (b' '..=b'~').contains(&byte) {
-                *cell = Cell { glyph: Glyph::ascii(byte), pen };
-                (last, at, col) = (byte.into(), at + 1, col + 1);
-            } else if byte >= 0x80
-                && let Some((c, glyph)) = decode(&bytes[at..])
-                && glyph.width() > 0
-                && let Some(end) = cells.get_mut(col + glyph.width() - 1)
-            {
-                *end = Cell { glyph: Glyph::TAIL, pen };
-                cells[col] = Cell { glyph, pen };
-                (last, at, col) = (c, at + glyph.len(), col + glyph.width());
-            } else {
-                break;
-            }
-        }
+        let (used, filled, last) = fill(&mut row.open(col, cols)[col..], bytes, pen);
+        let col = col + filled;
         row.close(col);
         row.wrapped &= col < cols;
         self.head.col = col;
-        self.last_printed = Some(last);
-        at
+        self.last_printed = Some(last.base());
+        used
     }
 
     #[inline]

@@ -176,8 +176,7 @@ impl Canvas {
         out.extend_from_slice(row.text(glyph, &mut [0; 8]));
         let next = x + glyph.width();
         // Terminals disagree on the width of emoji and of joined characters. One must not push the rest of its row.
-        let certain =
-            glyph.len() == 1 || (glyph.len() <= 3 && glyph.first().is_some_and(|c| c.len_utf8() == glyph.len()));
+        let certain = glyph.len() <= 3 && glyph.base().len_utf8() == glyph.len();
         self.cursor = (certain && next < self.width).then_some((y, next));
         next
     }

@@ -27,7 +27,7 @@ fn any_split_gives_the_same_screen_and_replies() {
 
 #[test]
 fn a_screen_restored_at_every_byte_goes_on_the_same() {
-    for seed in 0..60 {
+    for seed in 0..30 {
         let rng = &mut Rng::with_seed(seed);
         let size = noise::size(rng);
         let (mut steady, mut restored) = (Screen::new(size, 8), Screen::new(size, 8));

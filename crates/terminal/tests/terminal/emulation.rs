@@ -46,6 +46,14 @@ fn invalid_utf8_shows_as_the_standard_library_reads_it() {
 }
 
 #[test]
+fn many_different_characters_are_never_confused() {
+    let text: String =
+        ('\u{4e00}'..'\u{7000}').zip(('\u{100}'..'\u{250}').cycle()).flat_map(<[char; 2]>::from).collect();
+    assert_eq!(lines(&after(80, 2, format!("{text}\r\n{text}"))), [&*text; 2]);
+    check("é\x1b[b日\x1b[b🌍\x1b[b", "éé日日🌍|🌍||", (1, 2));
+}
+
+#[test]
 fn moving_and_tabs() {
     check("\x1b[99;99H", "|||", (3, 7));
     check("\x1b[3;3H\x1b[A\x1b[2C\x1b[2B\x1b[D", "|||", (3, 3));

@@ -4,9 +4,10 @@ use std::fs;
 use std::process::Command;
 
 use errand_api::{Markup, Status};
+use errand_terminal::{Screen, View};
 use tempfile::TempDir;
 
-use crate::{after, cursor};
+use crate::{after, cursor, feed, size};
 
 fn recording(name: &str) -> Vec<u8> {
     fs::read(format!("{}/tests/recordings/{name}.raw", env!("CARGO_MANIFEST_DIR"))).unwrap()
@@ -46,6 +47,15 @@ impl Tmux {
         let (row, col) = cursor.trim().split_once(' ').unwrap();
         (rows, (row.parse().unwrap(), col.parse::<u16>().unwrap().min(119)))
     }
+
+    #[track_caller]
+    fn assert_shows(&self, session: &str, bytes: &[u8], ours: &Screen) {
+        let (rows, at) = self.show(session, bytes);
+        let theirs = after(120, 40, rows.strip_suffix('\n').unwrap().replace('\n', "\r\n"));
+        assert_eq!(ours.rows(Markup::Text), theirs.rows(Markup::Text), "{session}");
+        assert_eq!(inked(ours.rows(Markup::Ansi)), inked(theirs.rows(Markup::Ansi)), "{session}");
+        assert_eq!(cursor(ours), at, "{session}");
+    }
 }
 
 impl Drop for Tmux {
@@ -72,13 +82,26 @@ fn screens_match_tmux_at_several_points_of_each_recording() {
             // Just before a CSI, nothing is left half said.
             let from = bytes.len() * sixth / 6;
             let cut = bytes[from..].windows(2).position(|pair| pair == b"\x1b[").map_or(bytes.len(), |at| from + at);
-            let ours = after(120, 40, &bytes[..cut]);
-            let (rows, at) = tmux.show(&format!("{name}{sixth}"), &bytes[..cut]);
-            let theirs = after(120, 40, rows.trim_end_matches('\n').replace('\n', "\r\n"));
-            assert_eq!(ours.rows(Markup::Text), theirs.rows(Markup::Text), "{name} at {cut}");
-            assert_eq!(inked(ours.rows(Markup::Ansi)), inked(theirs.rows(Markup::Ansi)), "{name} at {cut}");
-            assert_eq!(cursor(&ours), at, "{name} at {cut}");
+            tmux.assert_shows(&format!("{name}-{cut}"), &bytes[..cut], &after(120, 40, &bytes[..cut]));
         }
+    }
+}
+
+#[test]
+fn a_view_draws_the_same_on_tmux() {
+    let tmux = Tmux(TempDir::new().unwrap());
+    for (name, bytes) in all() {
+        let (mut screen, mut view, mut sent) =
+            (after(120, 40, ""), View::new(size(120, 40), false), View::ENTER.to_vec());
+        for read in bytes[..bytes.len() * 3 / 4].chunks(700) {
+            feed(&mut screen, read);
+            view.update(&screen, &mut sent);
+        }
+        tmux.assert_shows(name, &sent, &screen);
+
+        let shell = b"$ ls\r\nfile\r\n\x1b[32m$ ";
+        let detached = [shell, &sent[..sent.len() / 2], View::LEAVE, b"next"].concat();
+        tmux.assert_shows(&format!("{name}-left"), &detached, &after(120, 40, [shell, &b"next"[..]].concat()));
     }
 }
 
