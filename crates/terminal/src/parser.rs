@@ -141,6 +141,12 @@ impl Parser {
         while self.state == State::Ground {
             let used = match *rest {
                 [] => break,
+                // Half of all sequences in coloured output. A branch of its own is one that can be predicted.
+                [ESC, b'[', b'0', b'm', ..] => {
+                    self.csi.reset();
+                    actions.csi(&self.csi, b'm');
+                    4
+                }
                 [ESC, b'[', ..] => {
                     self.begin(State::Csi);
                     2 + self.csi(&rest[2..], actions)

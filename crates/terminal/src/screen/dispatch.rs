@@ -3,6 +3,7 @@
 use super::{EVERY_EIGHTH, State};
 use crate::modes::Mode;
 use crate::parser::{Actions, BEL, Csi};
+use crate::pen::Pen;
 
 impl Actions for State {
     #[inline]
@@ -55,9 +56,10 @@ impl Actions for State {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn csi(&mut self, csi: &Csi, last: u8) {
         match (csi.marker, csi.intermediate, last) {
+            (0, 0, b'm') if csi.params() == [0] => self.head.pen = Pen::PLAIN,
             (0, 0, b'm') => self.head.pen.apply(csi),
             (0, 0, _) => self.plain_csi(csi, last),
             _ => self.marked_csi(csi, last),

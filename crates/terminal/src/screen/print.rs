@@ -49,7 +49,11 @@ impl State {
     /// Most output comes this way, so anything unusual is left to [`Self::print`].
     #[inline]
     pub(super) fn print_run(&mut self, bytes: &[u8]) -> usize {
-        let Some((first, len)) = Glyph::read(bytes) else { return 0 };
+        let first = match *bytes {
+            [byte @ b' '..=b'~', ..] => Some((Glyph::ascii(byte), 1)),
+            _ => Glyph::read(bytes),
+        };
+        let Some((first, len)) = first else { return 0 };
         let (col, cols, pen) = (self.head.col, self.cols, self.head.pen);
         let unusual = self.link.is_some() | self.modes.has(Mode::Insert) | self.draws_lines();
         if unusual || first.width() == 0 || col + first.width() > cols {
