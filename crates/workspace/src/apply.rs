@@ -177,11 +177,16 @@ impl Planner<'_> {
             }
             self.clear(path, &mut cleared)?;
         }
-        let removed = self.remove.iter().map(|(path, stamp)| Step::Remove(path.clone(), *stamp));
-        let written =
-            self.write.iter().map(|(path, (entry, permissions))| Step::Write(path.clone(), *entry, *permissions));
-        let folders = cleared.into_iter().map(Step::RemoveFolder).chain(made.into_iter().map(Step::MakeFolder));
-        Ok(removed.chain(folders).chain(written).collect())
+        let remove = |(path, stamp): (&RelPath, &Stamp)| Step::Remove(path.clone(), *stamp);
+        let mut steps: Vec<_> =
+            self.remove.iter().filter(|(path, _)| !self.write.contains_key(*path)).map(remove).collect();
+        steps.extend(cleared.into_iter().map(Step::RemoveFolder).chain(made.into_iter().map(Step::MakeFolder)));
+        // A file that is replaced is missing only between two renames.
+        for (path, &(entry, permissions)) in &self.write {
+            steps.extend(self.remove.get_key_value(path).map(remove));
+            steps.push(Step::Write(path.clone(), entry, permissions));
+        }
+        Ok(steps)
     }
 
     /// A file can take a folder's place only if all that the folder holds is being removed.

@@ -1,13 +1,14 @@
 //! Makes branches of a harvest in the user's repository. Their working tree, index and HEAD are not touched.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use errand_api::{Context, Error, Result, SideRef};
 
 use crate::convert::{Converter, Rule};
 use crate::git::Run;
 use crate::listing::{Listing, read_tree};
-use crate::object::{Oid, resolve};
+use crate::object::Oid;
 use crate::path::some_of;
 use crate::receive::Harvest;
 use crate::repo::Repo;
@@ -110,17 +111,22 @@ impl Workspace {
 
 /// The commands for `git update-ref`, which makes all of the refs or none.
 fn new_refs(repo: &Repo, refs: &[SideRef]) -> Result<String> {
-    let existing =
-        resolve(repo.command(), &refs.iter().map(|side| format!("refs/heads/{}", side.name)).collect::<Vec<_>>())?;
+    let list = ["for-each-ref", "--format=%(objectname) %(refname:strip=2)", "refs/heads"];
+    let lines = repo.command().args(list).lines()?;
+    // The branch that is checked out exists even before its first commit.
     let current = repo.branch();
-    let command = |(side, existing): (&SideRef, Option<Oid>)| match existing {
-        Some(existing) if existing.to_string() == side.commit => Ok(String::new()),
-        // A branch with no commit yet exists too, when it is checked out.
-        None if current.as_ref() != Some(&side.name) => {
-            Ok(format!("create refs/heads/{} {}\n", side.name, side.commit))
+    let existing: Vec<_> =
+        lines.iter().filter_map(|line| line.split_once(' ')).chain(current.as_deref().map(|name| ("", name))).collect();
+    let new = refs.iter().filter(|side| !existing.contains(&(&side.commit, &side.name)));
+    let command = |side: &SideRef| {
+        let wanted = Path::new(&side.name);
+        match existing.iter().find(|(_, name)| wanted.starts_with(name) || Path::new(name).starts_with(wanted)) {
+            None => Ok(format!("create refs/heads/{} {}\n", side.name, side.commit)),
+            Some((_, name)) => {
+                Err(Error::conflict(format_args!("{} already has a branch `{name}`", repo.root.display()))
+                    .hint("choose another name"))
+            }
         }
-        _ => Err(Error::conflict(format_args!("{} already has a branch `{}`", repo.root.display(), side.name))
-            .hint("choose another name")),
     };
-    refs.iter().zip(existing).map(command).collect()
+    new.map(command).collect()
 }

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
-use errand_api::{Context, Error, Result};
+use errand_api::{Context, Result};
 
-use crate::disk::{Disk, Stamp, in_parallel, replace};
+use crate::disk::{Disk, Stamp, replace};
 use crate::git::quote;
-use crate::listing::{Entry, Forms, Listing, Mode};
-use crate::object::{Objects, Oid};
+use crate::listing::{Forms, Listing, Mode};
+use crate::object::Oid;
 use crate::path::RelPath;
 use crate::receive::Harvest;
 use crate::remove::remove_tree;
 use crate::snapshot::Part;
+use crate::unpack::write_files;
 use crate::wire::{self, Manifest};
 use crate::workspace::{SHARED_RESULTS, SHARED_STORE, Workspace};
 use crate::{carry, index};
@@ -84,7 +84,8 @@ impl Workspace {
             fs::create_dir_all(link.parent().expect("has a folder")).with_context(failed)?;
             std::os::unix::fs::symlink(host, link).with_context(failed)?;
         }
-        let stamps = write_files(&self.results, &tree, &files.exact.iter().collect::<Vec<_>>())?;
+        let stamps =
+            write_files(&self.results, &tree, &files.exact.iter().collect::<Vec<_>>(), Some(&self.store.project.root))?;
         let mut carried = self.snapshot.carried.clone();
         carried.retain(|path| !crate::listing::clashes(&files.exact, path));
         if !carried.is_empty() {
@@ -125,7 +126,7 @@ impl Workspace {
         let up = format!("../../{}{}", "../".repeat(part.path.as_path().iter().count()), self.way_to_root());
         write("objects/info/alternates", format!("{up}{SHARED_STORE}\n{up}{SHARED_RESULTS}/objects\n").as_bytes())?;
         write("shallow", part.shallow.as_bytes())?;
-        write("hooks/", b"")?;
+        fs::create_dir(git_dir.join("hooks"))?;
 
         let carried = snapshot.carried.iter().filter_map(own).flat_map(|path| [path.pattern(), b"\n".into()].concat());
         write("info/exclude", &part.excludes.0.iter().copied().chain(carried).collect::<Vec<_>>())?;
@@ -164,23 +165,4 @@ impl Workspace {
         }
         config
     }
-}
-
-/// Writes blobs as they are, and returns their stamps.
-pub(crate) fn write_files(objects: &Objects, root: &Path, files: &[(&RelPath, &Entry)]) -> Result<Vec<Stamp>> {
-    // Git distrusts the stamp of a file from the same second as the index, and would read them all.
-    let modified = SystemTime::now() - Duration::from_secs(1);
-    in_parallel(files, |files| {
-        let (mut disk, mut stamps) = (Disk::open(root)?, Vec::with_capacity(files.len()));
-        objects.read_each(&files.iter().map(|(_, entry)| entry.oid).collect::<Vec<_>>(), |at, content| {
-            let (path, entry) = files[at];
-            let stamp = disk.create(path, entry.mode, content).and_then(|file| match file {
-                Some(file) => file.set_modified(modified).and_then(|()| Ok(rustix::fs::fstat(file)?.into())),
-                None => Ok(disk.stamp(path)?.unwrap_or_default()),
-            });
-            stamps.push(stamp.map_err(|error| Error::failed(format_args!("cannot check out {path}: {error}")))?);
-            Ok(())
-        })?;
-        Ok(stamps)
-    })
 }

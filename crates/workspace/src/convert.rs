@@ -11,7 +11,6 @@ use std::process::Command;
 use errand_api::{Context, Error, Result};
 use tempfile::TempDir;
 
-use crate::checkout::write_files;
 use crate::disk::Disk;
 use crate::filter;
 use crate::git::{Run, records};
@@ -19,6 +18,7 @@ use crate::listing::{Entry, Listing, fields};
 use crate::object::Objects;
 use crate::path::RelPath;
 use crate::repo::Repo;
+use crate::unpack::write_files;
 
 pub(crate) const ATTRIBUTES: &[u8] = b".gitattributes";
 
@@ -95,7 +95,7 @@ impl Converter<'_> {
             for path in paths.iter().filter(|path| path.name() == ATTRIBUTES) {
                 _ = fs::remove_file(path.under(&bench.path().join("tree")));
             }
-            write_files(self.objects, &bench.path().join("tree"), &files)?;
+            write_files(self.objects, &bench.path().join("tree"), &files, None)?;
             self.stage(&bench, paths.iter().filter_map(|&path| before.get_key_value(path)))?;
             let mut add = self.command(&bench);
             if !publish {
@@ -139,7 +139,12 @@ impl Converter<'_> {
         let bears = |(path, entry): &(&RelPath, &Entry)| {
             path.name() == ATTRIBUTES && entry.mode.is_file() && folders.contains(path.split().0)
         };
-        write_files(self.objects, &bench.path().join("tree"), &self.files.iter().filter(bears).collect::<Vec<_>>())?;
+        write_files(
+            self.objects,
+            &bench.path().join("tree"),
+            &self.files.iter().filter(bears).collect::<Vec<_>>(),
+            Some(&self.repo.root),
+        )?;
         Ok(bench)
     }
 

@@ -61,10 +61,28 @@ impl Stamp {
 pub(crate) struct Content {
     pub mode: Mode,
     pub size: u64,
-    pub bytes: Box<dyn Read>,
+    pub bytes: Bytes,
+}
+
+pub(crate) enum Bytes {
+    Small(Cursor<Vec<u8>>),
+    Large(File),
+}
+
+impl Read for Bytes {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::Small(bytes) => bytes.read(buffer),
+            Self::Large(file) => file.read(buffer),
+        }
+    }
 }
 
 impl Content {
+    pub fn into_small(self) -> Option<Vec<u8>> {
+        if let Bytes::Small(bytes) = self.bytes { Some(bytes.into_inner()) } else { None }
+    }
+
     pub fn hash(self, format: Format) -> io::Result<Entry> {
         Ok(Entry { mode: self.mode, oid: format.hash("blob", self.size, self.bytes, io::sink())? })
     }
@@ -129,7 +147,7 @@ impl Disk {
         let (folder, name) = path.split();
         let folder = self.folder(folder, false)?;
         let whole =
-            |mode, bytes: Vec<u8>| Content { mode, size: bytes.len() as u64, bytes: Box::new(Cursor::new(bytes)) };
+            |mode, bytes: Vec<u8>| Content { mode, size: bytes.len() as u64, bytes: Bytes::Small(Cursor::new(bytes)) };
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
         let file = match rustix::fs::openat(folder, name, flags, Permissions::empty()) {
             Err(Errno::LOOP) => {
@@ -140,7 +158,7 @@ impl Disk {
         let stamp = Stamp::from(rustix::fs::fstat(&file)?);
         let mode = stamp.git_mode().ok_or_else(|| io::Error::other("not a regular file"))?;
         if stamp.size > SMALL {
-            return Ok(Content { mode, size: stamp.size, bytes: Box::new(file) });
+            return Ok(Content { mode, size: stamp.size, bytes: Bytes::Large(file) });
         }
         let mut bytes = Vec::with_capacity(stamp.size as usize);
         file.take(stamp.size).read_to_end(&mut bytes)?;

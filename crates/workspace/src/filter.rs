@@ -12,6 +12,9 @@ use crate::repo::Repo;
 
 const KINDS: [&str; 3] = ["clean", "smudge", "process"];
 
+/// How a command finds the working tree without naming it.
+const WAYS_TO_THE_ROOT: [&str; 5] = ["--show-toplevel", "--show-cdup", "GIT_WORK_TREE", "PWD", "pwd"];
+
 /// The filters that have a command.
 pub(crate) fn names(repo: &Repo) -> BTreeSet<&str> {
     let keys = repo.config.iter().filter(|(_, command)| !command.is_empty());
@@ -21,7 +24,8 @@ pub(crate) fn names(repo: &Repo) -> BTreeSet<&str> {
 
 /// Why the filter cannot run, if it cannot.
 pub(crate) fn obstacle(repo: &Repo, name: &str) -> Option<String> {
-    let in_project = |path: PathBuf| path.canonicalize().is_ok_and(|path| path.starts_with(&repo.project));
+    let in_project =
+        |path: PathBuf| path.canonicalize().is_ok_and(|path| path.is_file() && path.starts_with(&repo.project));
     KINDS.iter().filter_map(|kind| repo.setting(&format!("filter.{name}.{kind}"))).find_map(|command| {
         let words = command.split(|c: char| c.is_whitespace() || "\"'`;|&<>()=".contains(c));
         let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
@@ -29,14 +33,11 @@ pub(crate) fn obstacle(repo: &Repo, name: &str) -> Option<String> {
         let program = program.filter(|word| !command.contains(&format!("{word}=")));
         let found =
             program.map(|program| find_program(program, std::env::split_paths(repo.git.var("PATH").unwrap_or(""))));
-        // What follows `$PWD` or `$(git rev-parse --show-toplevel)` is a path in the project too.
         let names_project = |word: &&str| {
-            let word = word.replace("${HOME}", "~").replace("$HOME", "~");
-            let tail = word.split_once('/').map_or(&*word, |(_, tail)| tail);
-            let paths = [repo.expand(&word), repo.root.join(tail)];
-            word.contains(['/', '.']) && paths.into_iter().any(|path| path.is_file() && in_project(path))
+            word.contains(['/', '.']) && in_project(repo.expand(&word.replace("${HOME}", "~").replace("$HOME", "~")))
         };
-        if command.contains(&*repo.project.to_string_lossy())
+        let mut ways_in = WAYS_TO_THE_ROOT.into_iter().chain(repo.project.to_str());
+        if ways_in.any(|way| command.contains(way))
             || words.iter().any(names_project)
             || found.clone().flatten().is_some_and(in_project)
         {
@@ -51,15 +52,17 @@ pub(crate) fn configure(command: &mut Command, repo: &Repo, empty: Option<&Path>
     let mut settings = Vec::new();
     for name in names(repo) {
         let runs = empty.is_some() && obstacle(repo, name).is_none();
-        for key in KINDS.map(|kind| format!("filter.{name}.{kind}")) {
-            if let Some(line) = repo.setting(&key).filter(|line| !line.is_empty()) {
-                settings
-                    .push((key, if runs { format!("cd \"$ERRAND_EMPTY\" || exit; {line}") } else { String::new() }));
+        for kind in KINDS {
+            let key = format!("filter.{name}.{kind}");
+            match repo.setting(&key).filter(|line| !line.is_empty()) {
+                Some(line) if runs => settings.push((key, format!("cd \"$ERRAND_EMPTY\" || exit; {line}"))),
+                Some(_) => settings.push((key, String::new())),
+                None if runs && kind != "process" => settings.push((key, "cat".into())),
+                None => {}
             }
         }
-        if !runs {
-            settings.push((format!("filter.{name}.required"), "false".into()));
-        }
+        // When a filter that is not required fails, git takes the file as it is and reports success.
+        settings.push((format!("filter.{name}.required"), runs.to_string()));
     }
     for (number, (key, value)) in settings.iter().enumerate() {
         // Unlike `-c`, this takes a filter's name with `=` in it.

@@ -1,11 +1,18 @@
 //! Changes the user's files all at once or not at all.
 //!
 //! The steps are written down first. New files are staged in a folder inside the project, and old ones are moved into
-//! it, so that every step is a rename that can be taken back. Renaming the journal to `.done` is the point of no return.
+//! it, so that every step is a rename that can be taken back. The journal's file name says how far it got:
+//!
+//! - `.new`: it is being written, and nothing else has happened.
+//! - `.staging`: the user's files are as they were, and only the stage is to be removed.
+//! - `.moving`: some steps may have been taken, and are to be taken back.
+//! - `.done`: all were taken, and only emptied folders and the stage are to be removed.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -53,22 +60,39 @@ pub(crate) fn recover(store: &Path) -> Result<()> {
     recover_with(store, &mut || Ok(()))
 }
 
-pub(crate) fn recover_with(store: &Path, pause: Pause) -> Result<()> {
-    for state in ["new", "begun", "done"] {
+fn recover_with(store: &Path, pause: Pause) -> Result<()> {
+    _ = fs::remove_file(file_for(store, "new"));
+    for state in ["moving", "staging", "done"] {
         let file = file_for(store, state);
         let Ok(bytes) = fs::read(&file) else { continue };
-        if state != "new" {
-            let journal: Journal = wire::decode(&bytes).with_context(|| format!("cannot read {}", file.display()))?;
-            journal.wind_up(state == "done", pause).map_err(|error| {
-                Error::failed(format_args!(
-                    "cannot clear up after an interrupted apply in {}: {error}",
-                    journal.root().display()
-                ))
-                .hint(format_args!("your earlier files are safe in {}; remove the cause and try again", journal.stage))
-            })?;
-        }
-        fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))?;
+        let journal: Journal = wire::decode(&bytes).with_context(|| format!("cannot read {}", file.display()))?;
+        let stage = journal.stage.under(journal.root());
+        let mut wind_up = || {
+            if state == "moving" {
+                journal.take_all_back(pause)?;
+                return advance(store, "moving", "staging", pause).map_err(Error::failed);
+            }
+            if state == "done" {
+                journal.prune();
+            }
+            remove_tree(&stage)?;
+            pause().and_then(|()| fs::remove_file(&file)).map_err(Error::failed)
+        };
+        wind_up().map_err(|error| {
+            Error::failed(format_args!("cannot clear up after an interrupted apply: {error}")).hint(format_args!(
+                "any file of yours that is missing is in {}; remove the cause and try again",
+                stage.display()
+            ))
+        })?;
     }
+    Ok(())
+}
+
+fn advance(store: &Path, from: &str, to: &str, pause: Pause) -> io::Result<()> {
+    pause()?;
+    fs::rename(file_for(store, from), file_for(store, to))?;
+    // The rename has happened, so the caller must not be told otherwise.
+    _ = File::open(store.with_file_name(FOLDER)).and_then(|folder| folder.sync_all());
     Ok(())
 }
 
@@ -79,7 +103,7 @@ impl Journal {
     }
 
     fn root(&self) -> &Path {
-        Path::new(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(&self.root))
+        Path::new(OsStr::from_bytes(&self.root))
     }
 
     /// Where a step's file waits, before or after its time in the working tree.
@@ -95,20 +119,17 @@ impl Journal {
     }
 
     fn carry_out(&self, store: &Path, objects: &Objects, pause: Pause) -> Result<()> {
-        let [draft, begun, done] = ["new", "begun", "done"].map(|state| file_for(store, state));
-        let folder = store.with_file_name(FOLDER);
         let mut begin = || {
-            fs::create_dir_all(&folder)?;
-            let mut file = File::create(&draft)?;
+            fs::create_dir_all(store.with_file_name(FOLDER))?;
+            let mut file = File::create(file_for(store, "new"))?;
             file.write_all(&wire::encode(self))?;
             file.sync_all()?;
-            pause()?;
-            fs::rename(&draft, &begun)?;
-            File::open(&folder)?.sync_all()
+            advance(store, "new", "staging", pause)
         };
         begin().context("cannot write the journal")?;
         let mut disk = Disk::open(self.root())?;
         self.stage_files(&mut disk, objects, pause)?;
+        advance(store, "staging", "moving", pause).context("cannot write the journal")?;
         for (at, step) in self.steps.iter().enumerate() {
             let (Step::Remove(path, _) | Step::RemoveFolder(path) | Step::MakeFolder(path) | Step::Write(path, ..)) =
                 step;
@@ -124,7 +145,7 @@ impl Journal {
                 }
             }
         }
-        pause().and_then(|()| fs::rename(&begun, &done)).context("cannot write the journal")
+        advance(store, "moving", "done", pause).context("cannot write the journal")
     }
 
     fn stage_files(&self, disk: &mut Disk, objects: &Objects, pause: Pause) -> Result<()> {
@@ -201,23 +222,24 @@ impl Journal {
         }
     }
 
-    fn wind_up(&self, done: bool, pause: Pause) -> Result<()> {
-        let stage = self.stage.under(self.root());
-        if !stage.exists() {
+    fn take_all_back(&self, pause: Pause) -> Result<()> {
+        // Without the stage there is nothing to put back, as when the project itself is gone.
+        if !self.stage.under(self.root()).exists() {
             return Ok(());
         }
         let mut disk = Disk::open(self.root())?;
-        for (at, step) in self.steps.iter().enumerate().rev() {
-            pause().map_err(Error::failed)?;
-            match step {
-                Step::Remove(path, _) if done => {
-                    _ = path.folders().rev().all(|folder| remove_if_empty(&mut disk, &RelPath::new(folder)))
-                }
-                _ if done => {}
-                _ => self.take_back(&mut disk, at).map_err(Error::failed)?,
+        let mut steps = (0..self.steps.len()).rev();
+        steps.try_for_each(|at| pause().and_then(|()| self.take_back(&mut disk, at))).map_err(Error::failed)
+    }
+
+    /// Removes the folders that the deletions left empty, as git does.
+    fn prune(&self) {
+        let Ok(mut disk) = Disk::open(self.root()) else { return };
+        for step in &self.steps {
+            if let Step::Remove(path, _) = step {
+                path.folders().rev().all(|folder| remove_if_empty(&mut disk, &RelPath::new(folder)));
             }
         }
-        remove_tree(&stage)
     }
 }
 
@@ -240,3 +262,6 @@ fn rename(disk: &mut Disk, from: &RelPath, to: &RelPath) -> io::Result<()> {
         renamed => Ok(renamed?),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -31,6 +31,7 @@ mod scan;
 mod secret;
 mod snapshot;
 mod store;
+mod unpack;
 mod wire;
 mod workspace;
 
@@ -44,3 +45,11 @@ pub use secret::is_secret;
 pub use snapshot::{Snapshot, SnapshotOptions};
 pub use store::Store;
 pub use workspace::Workspace;
+
+// The tests that stop an apply at each step need both the crate's insides and the kit of the other tests.
+#[cfg(test)]
+extern crate self as errand_workspace;
+#[cfg(test)]
+#[allow(dead_code)]
+#[path = "../tests/workspace/kit.rs"]
+mod kit;

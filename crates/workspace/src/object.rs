@@ -41,6 +41,10 @@ impl Format {
         }
     }
 
+    pub fn id(self, kind: &str, content: &[u8]) -> Oid {
+        self.digest(&[format!("{kind} {}\0", content.len()).as_bytes(), content].concat())
+    }
+
     /// Hashes an object of `size` bytes, and copies it with its header to `copy`.
     pub fn hash(self, kind: &str, size: u64, content: impl Read, mut copy: impl Write) -> io::Result<Oid> {
         let header = format!("{kind} {size}\0");
@@ -160,7 +164,7 @@ impl Objects {
 
     pub fn write(&self, kind: &str, content: &[u8]) -> Result<Oid> {
         let size = content.len() as u64;
-        let oid = self.format.hash(kind, size, content, io::sink()).context("cannot hash")?;
+        let oid = self.format.id(kind, content);
         // A power cut can leave a loose object empty.
         let has = |dir: &PathBuf| loose(dir, oid).metadata().is_ok_and(|file| file.len() > 0);
         if !self.borrowed.iter().any(has) && !has(&self.dir()) {

@@ -157,7 +157,12 @@ impl Scan {
                 (Some(Entry { mode: Mode::Submodule, oid }), Ok(Some(stamp))) if stamp.is_folder() => {
                     self.nested.push((file.path, Some(oid)));
                 }
-                (_, Ok(Some(stamp))) if stamp.is_folder() => {}
+                // Git lists what is in a folder that took a file's place, unless the folder is a repository.
+                (_, Ok(Some(stamp))) if stamp.is_folder() => {
+                    if disk.stamp(&path.join(b".git")).is_ok_and(|found| found.is_some()) {
+                        self.nested.push((file.path, None));
+                    }
+                }
                 (_, Ok(Some(stamp))) if stamp.git_mode().is_none() => {
                     self.left_out.push((file.path, "not a regular file"))
                 }
@@ -166,6 +171,8 @@ impl Scan {
                 (_, Ok(Some(stamp))) => found.push((file, stamp)),
             }
         }
+        self.nested.sort();
+        self.nested.dedup();
         Ok(found)
     }
 

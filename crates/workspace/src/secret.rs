@@ -2,52 +2,18 @@
 
 use std::path::Path;
 
+#[rustfmt::skip]
 const NAMES: &[&str] = &[
-    ".env",
-    ".envrc",
-    ".dev.vars",
-    ".npmrc",
-    ".pypirc",
-    ".netrc",
-    "_netrc",
-    ".pgpass",
-    ".my.cnf",
-    ".htpasswd",
-    ".git-credentials",
-    ".dockercfg",
-    ".s3cfg",
-    ".boto",
-    ".vault-token",
-    ".credentials.json",
-    "credentials.json",
-    "credentials.toml",
-    "secrets.json",
-    "secrets.toml",
-    "secrets.yaml",
-    "secrets.yml",
-    "kubeconfig",
-    "id_rsa",
-    "id_dsa",
-    "id_ecdsa",
-    "id_ecdsa_sk",
-    "id_ed25519",
-    "id_ed25519_sk",
+    ".env", ".envrc", ".dev.vars", ".npmrc", ".pypirc", ".netrc", "_netrc", ".pgpass", ".my.cnf", ".htpasswd",
+    ".git-credentials", ".dockercfg", ".s3cfg", ".boto", ".vault-token", ".credentials.json", "credentials.json",
+    "credentials.toml", "secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml", "kubeconfig", "id_rsa",
+    "id_dsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk",
 ];
 
+#[rustfmt::skip]
 const ENDINGS: &[&str] = &[
-    ".env",
-    ".pem",
-    ".key",
-    ".p8",
-    ".p12",
-    ".pfx",
-    ".ppk",
-    ".jks",
-    ".keystore",
-    ".kdbx",
-    ".tfstate",
-    ".tfstate.backup",
-    ".tfvars",
+    ".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx", ".tfstate",
+    ".tfstate.backup", ".tfvars",
 ];
 
 const FOLDERS: &[&str] = &[".ssh", ".gnupg", ".aws", ".azure", ".kube"];

@@ -68,7 +68,8 @@ impl Store {
     /// Keeps other snapshots and applies of this project out, and clears up after one that was killed.
     pub(crate) fn lock(&self) -> Result<File> {
         let lock = lock(&self.dir)?;
-        remove_tree(&self.scratch())?;
+        // A child of a server that was killed may still be writing there.
+        _ = remove_tree(&self.scratch());
         Ok(lock)
     }
 

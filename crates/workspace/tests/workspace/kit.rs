@@ -19,6 +19,7 @@ pub struct Task<'a> {
     world: &'a World,
     pub snapshot: Snapshot,
     pub workspace: Workspace,
+    pub dir: PathBuf,
     pub tree: PathBuf,
 }
 
@@ -87,9 +88,10 @@ impl World {
     pub fn try_task(&self, cwd: &Path, options: &SnapshotOptions) -> Result<Task<'_>> {
         let store = self.store(cwd);
         let snapshot = stored(&store.snapshot(options)?);
-        let workspace = store.task(&snapshot, &tempfile::tempdir_in(self.dir.join("state")).unwrap().keep());
+        let dir = tempfile::tempdir_in(self.dir.join("state")).unwrap().keep();
+        let workspace = store.task(&snapshot, &dir);
         let tree = workspace.check_out()?;
-        Ok(Task { world: self, snapshot, workspace, tree })
+        Ok(Task { world: self, snapshot, workspace, dir, tree })
     }
 }
 
@@ -166,4 +168,15 @@ pub fn everything(root: &Path) -> BTreeMap<PathBuf, String> {
         all.insert(path.strip_prefix(root).unwrap().into(), text);
     }
     all
+}
+
+/// Makes file permissions bind on this thread, even for root.
+pub fn without_privileges<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    let unprivileged = || {
+        let sets = rustix::thread::capabilities(None).unwrap();
+        let effective = rustix::thread::CapabilitySet::empty();
+        rustix::thread::set_capabilities(None, rustix::thread::CapabilitySets { effective, ..sets }).unwrap();
+        work()
+    };
+    std::thread::scope(|scope| scope.spawn(unprivileged).join().unwrap())
 }
