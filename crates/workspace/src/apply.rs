@@ -127,27 +127,19 @@ impl Planner<'_> {
     /// Merges the user's file at `path` with the task's. `None` is a conflict.
     fn merge(&mut self, path: &RelPath, base: Option<Entry>, ours: Entry, theirs: Entry) -> Result<Option<Entry>> {
         let Some(base) = base else { return Ok(None) };
-        if let Some(entry) = pick(base, ours, theirs) {
-            return Ok(Some(entry));
-        }
-        let mode = pick(base.mode, ours.mode, theirs.mode);
-        let Some(mode) = mode.filter(|_| [base, ours, theirs].iter().all(|entry| entry.mode.is_file())) else {
-            return Ok(None);
-        };
-        if let Some(oid) = pick(base.oid, ours.oid, theirs.oid) {
-            // The user's content is in no repository yet.
-            if oid == ours.oid {
-                let stored = self
-                    .disk
-                    .read(path)
-                    .and_then(|file| self.workspace.results.write_from("blob", file.size, file.bytes));
-                return Ok(
-                    (stored.with_context(|| format!("cannot merge {path}"))? == oid).then_some(Entry { mode, oid })
-                );
+        let Some(mode) = pick(base.mode, ours.mode, theirs.mode) else { return Ok(None) };
+        let are_files = [base, ours, theirs].iter().all(|entry| entry.mode.is_file());
+        match pick(base.oid, ours.oid, theirs.oid) {
+            _ if !are_files && pick(base, ours, theirs).is_none() => Ok(None),
+            None => self.merge_lines(path, [base, theirs], mode),
+            Some(oid) if oid == theirs.oid => Ok(Some(Entry { mode, oid })),
+            // The user's content wins, and is in no repository yet.
+            Some(oid) => {
+                let results = &self.workspace.results;
+                let stored = self.disk.read(path).and_then(|file| results.write_from("blob", file.size, file.bytes));
+                Ok((stored.with_context(|| format!("cannot merge {path}"))? == oid).then_some(Entry { mode, oid }))
             }
-            return Ok(Some(Entry { mode, oid }));
         }
-        self.merge_lines(path, [base, theirs], mode)
     }
 
     fn merge_lines(&mut self, path: &RelPath, [base, theirs]: [Entry; 2], mode: Mode) -> Result<Option<Entry>> {

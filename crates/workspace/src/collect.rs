@@ -47,6 +47,7 @@ pub fn collect_in(root: &Path, request: &str, out: impl Write) -> Result<()> {
         left_behind: Vec::new(),
         sent: (0, 0),
         ignores: BTreeMap::new(),
+        without_rules: Vec::new(),
         scratch: Vec::new(),
     };
     collector.walk(&RelPath::default())?;
@@ -71,6 +72,8 @@ struct Collector<'a, W: Write> {
     /// Files and bytes.
     sent: (usize, u64),
     ignores: BTreeMap<usize, Ignore>,
+    /// Folders whose ignore rules cannot be read.
+    without_rules: Vec<RelPath>,
     scratch: Vec<TempDir>,
 }
 
@@ -83,6 +86,14 @@ impl<W: Write> Collector<'_, W> {
         };
         if paths.is_empty() && !self.was_folder(folder) {
             return self.leave(folder, "empty folder");
+        }
+        // Git would wait for ever on a FIFO of this name.
+        let rules = folder.join(b".gitignore");
+        let is_special = |stamp: Stamp| stamp.git_mode().is_none() && !stamp.is_folder();
+        if paths.binary_search(&rules).is_ok()
+            && self.disk.stamp(&rules).is_ok_and(|found| found.is_some_and(is_special))
+        {
+            self.without_rules.push(folder.clone());
         }
         for path in paths {
             match self.disk.stamp(&path) {
@@ -184,6 +195,9 @@ impl<W: Write> Collector<'_, W> {
     }
 
     fn is_ignored(&mut self, path: &RelPath) -> Result<bool> {
+        if self.without_rules.iter().any(|folder| path.inside(folder).is_some()) {
+            return Ok(false);
+        }
         let parts = &self.manifest.parts;
         let at = owner(parts.iter().map(|part| &part.path), path);
         let ignore = match self.ignores.entry(at) {

@@ -30,6 +30,12 @@ pub(crate) enum Rule {
     Filter(String),
 }
 
+impl Rule {
+    pub fn filter(self) -> Option<String> {
+        if let Self::Filter(name) = self { Some(name) } else { None }
+    }
+}
+
 pub(crate) struct Converter<'a> {
     pub repo: &'a Repo,
     pub objects: &'a Objects,

@@ -1,5 +1,6 @@
 //! Asks git which of a clone's new files are ignored, without reading the clone's own settings.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, BufRead, BufReader, Write};
@@ -17,32 +18,34 @@ pub(crate) struct Ignore {
     git: Child,
     questions: ChildStdin,
     answers: BufReader<ChildStdout>,
-    /// What the task has added to its index, perhaps by force.
-    staged: BTreeSet<RelPath>,
+    /// What the task has added to its index, perhaps by force. It is read only once a file is found to be ignored.
+    staged: LazyCell<BTreeSet<RelPath>, Box<dyn FnOnce() -> BTreeSet<RelPath>>>,
 }
 
 impl Ignore {
     /// `scratch` is an empty repository that stands in for the one at `root`.
     pub fn start(scratch: &Objects, root: &Path, excludes: &[u8]) -> Result<Self> {
         fs::write(scratch.git_dir.join("info/exclude"), excludes).context("cannot write a scratch file")?;
-        let command = || {
-            let mut command = scratch.command();
+        let [mut check, mut list] = [scratch.command(), scratch.command()];
+        for command in [&mut check, &mut list] {
             command.current_dir(root).env("GIT_WORK_TREE", root);
-            command
-        };
-        // The index can only add to the harvest, so one that is broken or gone is no loss.
+        }
         let index = root.join(".git/index");
-        let staged = index.is_file().then(|| command().env("GIT_INDEX_FILE", index).args(["ls-files", "-z"]).run());
-        let staged = records(&staged.and_then(Result::ok).unwrap_or_default()).map(RelPath::new).collect();
+        // The index can only add to the harvest, so one that is broken or gone is no loss.
+        let staged = move || {
+            let staged = index.is_file().then(|| list.env("GIT_INDEX_FILE", index).args(["ls-files", "-z"]).run());
+            records(&staged.and_then(Result::ok).unwrap_or_default()).map(RelPath::new).collect()
+        };
         let ask = ["check-ignore", "-z", "--stdin", "--no-index", "--verbose", "--non-matching"];
-        let (git, questions, answers) = start(command().args(ask).stderr(Stdio::null()))?;
-        Ok(Self { git, questions, answers: BufReader::new(answers), staged })
+        let (git, questions, answers) = start(check.args(ask).stderr(Stdio::null()))?;
+        Ok(Self { git, questions, answers: BufReader::new(answers), staged: LazyCell::new(Box::new(staged)) })
     }
 
     pub fn ignores(&mut self, path: &RelPath) -> Result<bool> {
-        if self.staged.contains(path) || self.staged.range(path.contents()).next().is_some() {
-            return Ok(false);
-        }
+        Ok(self.matches(path)? && !self.staged.contains(path) && self.staged.range(path.contents()).next().is_none())
+    }
+
+    fn matches(&mut self, path: &RelPath) -> Result<bool> {
         let mut ask = || {
             // Without `./`, a leading colon would be read as pathspec magic.
             self.questions.write_all(&[b"./", path.bytes(), b"\0"].concat())?;

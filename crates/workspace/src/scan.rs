@@ -8,7 +8,7 @@ use std::{fs, io, thread};
 use errand_api::{Context, Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::convert::{ATTRIBUTES, Converter, Rule};
+use crate::convert::{ATTRIBUTES, Converter};
 use crate::disk::{Disk, Stamp, in_parallel, replace};
 use crate::git::{Run, records};
 use crate::listing::{Entry, Forms, Listing, Mode, clashes, fields, read_tree};
@@ -136,14 +136,18 @@ impl Scan {
 
     /// The files that belong in the snapshot, with their stamps.
     fn find(&mut self, repo: &Repo) -> Result<Vec<(Listed, Stamp)>> {
-        let (mut disk, mut found) = (Disk::open(&repo.root)?, Vec::new());
-        for file in list(repo)? {
+        let (listed, mut found) = (list(repo)?, Vec::new());
+        let stamps = in_parallel(&listed, |files| {
+            let mut disk = Disk::open(&repo.root)?;
+            Ok(files.iter().map(|file| disk.stamp(&file.path)).collect())
+        })?;
+        for (file, stamp) in listed.into_iter().zip(stamps) {
             let path = &file.path;
             if let Some(folder) = path.bytes().strip_suffix(b"/") {
                 self.nested.push((RelPath::new(folder), None));
                 continue;
             }
-            let stamp = match disk.stamp(path) {
+            let stamp = match stamp {
                 Err(error) if file.staged.is_some() => return Err(error).context(format_args!("cannot read {path}")),
                 stamp => stamp,
             };
@@ -159,7 +163,7 @@ impl Scan {
                 }
                 // Git lists what is in a folder that took a file's place, unless the folder is a repository.
                 (_, Ok(Some(stamp))) if stamp.is_folder() => {
-                    if disk.stamp(&path.join(b".git")).is_ok_and(|found| found.is_some()) {
+                    if path.under(&repo.root).join(".git").exists() {
                         self.nested.push((file.path, None));
                     }
                 }
@@ -219,34 +223,47 @@ impl Scan {
                 self.left_out.push((file.path.clone(), "unreadable"));
                 continue;
             };
+            let staged_mode = file.staged.map(|entry| entry.mode).filter(|mode| *mode != Mode::Submodule);
             let keeps_mode = exact.mode.is_file() && repo.flag("core.filemode") == Some(false);
-            let mode = if keeps_mode { file.staged.map_or(Mode::File, |entry| entry.mode) } else { exact.mode };
+            let mode = if keeps_mode { staged_mode.unwrap_or(Mode::File) } else { exact.mode };
             let forms = Forms { exact, clean: Entry { mode, ..exact } };
             seen.insert(file.path.clone(), Seen { stamp: *stamp, staged: file.staged, forms, filter: None });
-            read.extend(exact.mode.is_file().then_some(file));
+            read.extend(exact.mode.is_file().then_some((file, stored(file))));
         }
+        self.convert(store, repo, &read, &staged, seen)
+    }
 
+    /// Finds the clean forms of files that were just read. Each comes with its staged form, if the store has that.
+    fn convert(
+        &mut self,
+        store: &Store,
+        repo: &Repo,
+        read: &[(&Listed, Option<Entry>)],
+        staged: &Listing,
+        seen: &mut BTreeMap<RelPath, Seen>,
+    ) -> Result<()> {
         let attributes = seen.iter().filter(|(path, _)| path.name() == ATTRIBUTES);
         let attributes = attributes.map(|(path, seen)| (path.clone(), seen.forms.exact)).collect();
-        let converter = Converter { repo, objects, files: &attributes, scratch: store.scratch() };
-        let rules = converter.rules(&read.iter().map(|file| &file.path).collect::<Vec<_>>())?;
+        let converter = Converter { repo, objects: &store.objects, files: &attributes, scratch: store.scratch() };
+        let rules = converter.rules(&read.iter().map(|(file, _)| &file.path).collect::<Vec<_>>())?;
         if rules.is_empty() {
             return Ok(());
         }
         let edited = repo.command().args(["diff-files", "-z", "--name-only", "--ignore-submodules"]).run()?;
         let edited: HashSet<_> = records(&edited).collect();
         let mut todo = BTreeMap::new();
-        for (file, rule) in read.into_iter().filter_map(|file| Some((file, rules.get(&file.path)?))) {
+        for (file, stored) in read {
+            let Some(rule) = rules.get(&file.path) else { continue };
             let seen = seen.get_mut(&file.path).expect("was just added");
             seen.filter = rule.clone().filter();
             // Where the user's index knows the clean form, gigabytes of LFS files need not be filtered again.
             let untouched = file.tag == b'H' && !edited.contains(file.path.bytes());
-            match stored(file).filter(|entry| untouched || entry.oid == seen.forms.exact.oid) {
+            match stored.filter(|entry| untouched || entry.oid == seen.forms.exact.oid) {
                 Some(entry) => seen.forms.clean.oid = entry.oid,
                 None => _ = todo.insert(file.path.clone(), (seen.forms.exact, rule)),
             }
         }
-        let (clean, trouble) = converter.clean_what_can_be(&todo, &staged);
+        let (clean, trouble) = converter.clean_what_can_be(&todo, staged);
         for path in todo.into_keys() {
             match clean.get(&path) {
                 Some(entry) => seen.get_mut(&path).expect("was just added").forms.clean.oid = entry.oid,
@@ -267,8 +284,12 @@ impl Scan {
         }
         let is_pointer =
             |(path, name): &&(RelPath, String)| name == "lfs" && self.files.exact[path] == self.files.clean[path];
-        let pointers: Vec<_> =
-            filtered.iter().filter(is_pointer).map(|(path, _)| path).filter(|p| !self.unclean.contains(p)).collect();
+        let pointers: Vec<_> = filtered
+            .iter()
+            .filter(is_pointer)
+            .map(|(path, _)| path)
+            .filter(|p| self.unclean.binary_search(p).is_err())
+            .collect();
         if !pointers.is_empty() {
             self.notices.insert(format!(
                 "only an LFS pointer is here for {}; `git lfs pull` fetches the content",
@@ -276,12 +297,6 @@ impl Scan {
             ));
         }
         self.filtered = filtered.into_iter().map(|(path, _)| path).collect();
-    }
-}
-
-impl Rule {
-    fn filter(self) -> Option<String> {
-        if let Self::Filter(name) = self { Some(name) } else { None }
     }
 }
 

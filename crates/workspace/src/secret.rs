@@ -19,8 +19,13 @@ const ENDINGS: &[&str] = &[
 const FOLDERS: &[&str] = &[".ssh", ".gnupg", ".aws", ".azure", ".kube"];
 
 /// Files whose name says little without their folder's.
-const PAIRS: &[(&str, &str)] =
-    &[(".docker", "config.json"), (".cargo", "credentials"), (".codex", "auth.json"), ("gh", "hosts.yml")];
+const PAIRS: &[(&str, &str)] = &[
+    (".docker", "config.json"),
+    (".git", "config"),
+    (".cargo", "credentials"),
+    (".codex", "auth.json"),
+    ("gh", "hosts.yml"),
+];
 
 /// Words that mark a file as a model for a secret one, as in `.env.example`.
 const MODELS: &[&str] = &["example", "sample", "template", "dist", "defaults", "schema"];

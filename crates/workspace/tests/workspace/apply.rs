@@ -123,3 +123,15 @@ fn random_turns_always_come_back_exactly() {
     }
     assert_eq!(since.unwrap().tree, world.sh("git add -A; git write-tree"));
 }
+
+#[test]
+fn the_users_edits_follow_a_file_that_was_only_renamed() {
+    let world = World::repo(PROJECT);
+    let task = world.task();
+    let harvest = task.turn("mv bin link d");
+    world.sh("printf mine >> bin; ln -sf b link");
+    for _ in 0..2 {
+        task.apply(&harvest);
+        assert_eq!(world.sh("test ! -e bin; readlink d/link; tail -c4 d/bin"), "b\nmine");
+    }
+}

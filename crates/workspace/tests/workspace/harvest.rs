@@ -199,3 +199,9 @@ fn removal_copes_with_depth_and_permissions_and_follows_no_symlink() {
     });
     assert_eq!(world.sh_in(&world.dir, "ls . keep | xargs; stat -c %a keep"), ".: home keep keep: a\n500");
 }
+
+#[test]
+fn a_fifo_in_place_of_the_ignore_rules_stops_nothing() {
+    let harvest = World::repo("touch a").task().turn("mkfifo .gitignore; mkdir d; touch d/b");
+    assert_eq!((&*changes(&harvest), &*named(&harvest.left_behind)), ("added d/b", ".gitignore: not a regular file"));
+}

@@ -64,3 +64,17 @@ fn a_plain_folder_works_and_gains_no_git() {
     assert_eq!(files(&world.root), files(&task.tree));
     assert!(task.workspace.branch(&harvest, "work").unwrap_err().message.contains("not a git repository"));
 }
+
+#[test]
+fn many_files_and_large_ones_come_back() {
+    let world = World::repo("mkdir d{1..9}; for n in {1..1200}; do echo $n > d${n:0:1}/$n; done; seq 300000 > large");
+    let task = world.task();
+    assert_eq!(files(&task.tree), files(&world.root));
+    // The user moves on, and a later clone still has the snapshot.
+    let before = files(&world.root);
+    world.sh("echo changed > d1/1; rm -r d2; ln -s d3 d2");
+    assert_eq!(files(&task.workspace.check_out().unwrap()), before);
+    world.sh("rm d2; git checkout -q .");
+    task.apply(&task.turn("mv d1 moved; rm -r d2; echo more | tee -a d3/* large > /dev/null"));
+    assert_eq!(files(&world.root), files(&task.tree));
+}

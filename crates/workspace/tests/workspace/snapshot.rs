@@ -83,19 +83,20 @@ fn a_repository_in_mid_merge_or_rebase_is_refused() {
 fn secret_and_ignored_files_are_left_out_and_named() {
     let world = World::repo("echo target/ > .gitignore; echo fixture > test.key");
     world.sh(
-        "mkdir -p target/x logs ~/.config/git; echo '*.log' > ~/.config/git/ignore; echo notes >> .git/info/exclude
-              for f in .env id_rsa target/x/y logs/a.log notes; do echo hunter2 > $f; done; touch .env.example",
+        "mkdir -p target/x logs empty/er mixed ~/.config/git; echo '*.log' > ~/.config/git/ignore; echo notes >> .git/info/exclude
+              for f in .env id_rsa target/x/y logs/a.log mixed/a.log notes; do echo hunter2 > $f; done; touch .env.example mixed/b",
     );
     let task = world.task();
-    let left_out = ".env: secret, id_rsa: secret, logs/a.log: ignored, notes: ignored, target: ignored";
+    let left_out =
+        ".env: secret, id_rsa: secret, logs/a.log: ignored, mixed/a.log: ignored, notes: ignored, target: ignored";
     assert_eq!(named(&task.snapshot.left_out), left_out);
-    assert_eq!(task.sh("ls -A | xargs"), ".env.example .git .gitignore test.key");
+    assert_eq!(task.sh("ls -A | xargs"), ".env.example .git .gitignore mixed test.key");
     assert!(!task.sh("git cat-file --batch-all-objects --batch").contains("hunter2"));
     assert_eq!(named(&task.turn("touch b.log notes").left_behind), "b.log: ignored, notes: ignored");
 
     world.sh("touch {1..300}.log");
     let left_out = world.task().snapshot.left_out;
-    assert_eq!((left_out.len(), &*left_out[0].path, &*left_out[200].reason), (201, ".env", "105 more"));
+    assert_eq!((left_out.len(), &*left_out[0].path, &*left_out[200].reason), (201, ".env", "106 more"));
 }
 
 #[test]
