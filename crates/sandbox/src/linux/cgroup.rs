@@ -1,0 +1,83 @@
+//! Hard limits on memory and processes, where the owner may make a cgroup (version 2) beside errand's own.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use errand_api::Limit;
+use rustix::fs::Access;
+use rustix::process::Pid;
+use serde::{Deserialize, Serialize};
+
+const ROOT: &str = "/sys/fs/cgroup";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Cgroup(PathBuf);
+
+/// The folder in which sandboxes get their cgroups. One that has processes cannot have limited children, so it is the
+/// parent of errand's own.
+pub fn delegated() -> Option<PathBuf> {
+    let memberships = fs::read_to_string("/proc/self/cgroup").ok()?;
+    let own = Path::new(memberships.lines().find_map(|line| line.strip_prefix("0::/"))?);
+    let parent = Path::new(ROOT).join(own.parent().unwrap_or(own));
+    let controllers = fs::read_to_string(parent.join("cgroup.subtree_control")).ok()?;
+    let has = |name| controllers.split_whitespace().any(|controller| controller == name);
+    let writable = rustix::fs::access(parent.join("cgroup.procs"), Access::WRITE_OK).is_ok();
+    (has("memory") && has("pids") && writable).then_some(parent)
+}
+
+impl Cgroup {
+    /// Without one, the watchdog holds the same limits.
+    pub fn create(memory: u64, processes: u64) -> Option<(Self, OwnedFd)> {
+        let cgroup = Self(delegated()?.join(format!("errand-{}", super::unique())));
+        let create = || {
+            fs::create_dir(&cgroup.0)?;
+            for (file, value) in [("memory.max", memory), ("memory.oom.group", 1), ("pids.max", processes)] {
+                fs::write(cgroup.0.join(file), value.to_string())?;
+            }
+            // A kernel with no swap has no such file.
+            let _ = fs::write(cgroup.0.join("memory.swap.max"), "0");
+            File::open(&cgroup.0)
+        };
+        let folder = create().inspect_err(|_| cgroup.remove()).ok()?;
+        Some((cgroup, folder.into()))
+    }
+
+    pub fn hit(&self) -> Option<Limit> {
+        let happened = |file, event: &str| {
+            let events = fs::read_to_string(self.0.join(file)).unwrap_or_default();
+            events.lines().filter_map(|line| line.split_once(' ')).any(|(name, count)| name == event && count != "0")
+        };
+        // `oom_kill` alone also counts kills for the whole machine's sake.
+        if happened("memory.events", "oom") && happened("memory.events", "oom_kill") {
+            return Some(Limit::Memory);
+        }
+        happened("pids.events", "max").then_some(Limit::Processes)
+    }
+
+    /// Does nothing while it has processes.
+    pub fn remove(&self) {
+        let _ = fs::remove_dir(&self.0);
+    }
+}
+
+/// Forks, into the cgroup if the kernel lets it, and says whether it did. The child gets no id. Being born in a cgroup
+/// is immediate, where moving into one waits for every processor.
+pub fn fork(cgroup: Option<OwnedFd>) -> io::Result<(Option<Pid>, bool)> {
+    const CLONE_INTO_CGROUP: u64 = 1 << 33;
+    if let Some(cgroup) = cgroup {
+        // `struct clone_args`: the flags, the exit signal and the cgroup are its first, fifth and last fields.
+        let arguments = [CLONE_INTO_CGROUP, 0, 0, 0, libc::SIGCHLD as u64, 0, 0, 0, 0, 0, cgroup.as_raw_fd() as u64];
+        // SAFETY: with no stack and no shared memory this is a fork, and the stage has one thread.
+        let child = unsafe { libc::syscall(libc::SYS_clone3, arguments.as_ptr(), size_of_val(&arguments)) };
+        if child >= 0 {
+            return Ok((Pid::from_raw(child as i32), true));
+        }
+    }
+    // SAFETY: the stage has one thread, so the child may do anything.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        child => Ok((Pid::from_raw(child), false)),
+    }
+}

@@ -1,0 +1,111 @@
+//! What this machine gives a sandbox, for `doctor`.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use errand_api::{Context, Finding, Result};
+
+use super::{bwrap, cgroup, confine};
+use crate::Host;
+
+impl Host {
+    /// Tries what a sandbox needs. It blocks for some milliseconds.
+    pub fn examine(&self) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        match self.bwrap(&["--version"]) {
+            Err(error) => findings.push(Finding::error("bubblewrap", error)),
+            Ok(version) => {
+                findings.push(Finding::ok("bubblewrap", version.trim()));
+                match self.probe(&["--proc", "/proc", "--dev", "/dev"]) {
+                    Err(error) => findings.push(Finding::error("user namespaces", error)),
+                    Ok(()) => findings.extend([Finding::ok("user namespaces", "allowed"), self.overlays()]),
+                }
+            }
+        }
+        findings.extend([seccomp(), landlock(confine::landlock_version()), self.limits()]);
+        if rustix::process::geteuid().is_root() {
+            let message = "root's secrets are covered up in /etc and /usr/local/etc but not elsewhere in /usr, and a \
+                           sandbox sees only the parts of /opt that PATH leads to";
+            findings.push(Finding::warning("account", message, "run errand as an ordinary user"));
+        }
+        findings
+    }
+
+    /// Whether [`crate::Caches::Private`] works here. It blocks for some milliseconds.
+    pub fn has_overlays(&self) -> bool {
+        self.probe(&["--overlay-src", "/usr/sbin", "--tmp-overlay", "/tmp"]).is_ok()
+    }
+
+    /// What to put before a command so that the sandboxes of all that it starts get cgroups. There is nothing where
+    /// they get them anyway, or where there is no systemd user manager. It needs the owner's `XDG_RUNTIME_DIR`.
+    pub fn scope(&self) -> Vec<String> {
+        let managed = self.variable("XDG_RUNTIME_DIR").is_some_and(|folder| folder.join("systemd/private").exists());
+        let wanted =
+            managed && Path::new("/sys/fs/cgroup/cgroup.controllers").exists() && cgroup::delegated().is_none();
+        let Some(program) = self.find("systemd-run").filter(|_| wanted) else { return Vec::new() };
+        [&program.to_string_lossy(), "--user", "--scope", "--collect", "--quiet", "--"].map(String::from).into()
+    }
+
+    fn bwrap(&self, arguments: &[&str]) -> Result<String> {
+        let mut command = Command::new(bwrap::find(self, |_| true)?);
+        let output = command.args(arguments).env_clear().stdin(Stdio::null()).output().context("cannot run bwrap")?;
+        if !output.status.success() {
+            return Err(bwrap::failure(&String::from_utf8_lossy(&output.stderr), bwrap::sysctl));
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    fn probe(&self, mounts: &[&str]) -> Result<()> {
+        self.bwrap(&[&bwrap::ISOLATE[..], &["--ro-bind", "/", "/"], mounts, &["/bin/sh", "-c", ":"]].concat()).map(drop)
+    }
+
+    fn overlays(&self) -> Finding {
+        if self.has_overlays() {
+            return Finding::ok("overlays", "tasks can share warm caches");
+        }
+        Finding::warning("overlays", "tasks cannot share warm caches", "upgrade to bubblewrap 0.11 and Linux 5.11")
+    }
+
+    fn limits(&self) -> Finding {
+        let always = "file size and the strict tier's scratch space";
+        if cgroup::delegated().is_some() {
+            return Finding::ok(
+                "limits",
+                format_args!("hard: memory, processes, {always}; watched: other scratch space"),
+            );
+        }
+        let message = if confine::counts_processes_apart() && !rustix::process::geteuid().is_root() {
+            format!("hard: processes, {always}; watched, so briefly passable: memory, other scratch space")
+        } else {
+            format!("hard: {always}; watched, so briefly passable: memory, processes, other scratch space")
+        };
+        let fix = "for hard limits, use cgroup v2 and start errand's server under `systemd-run --user --scope`";
+        Finding::warning("limits", message, fix)
+    }
+}
+
+fn seccomp() -> Finding {
+    if fs::exists("/proc/sys/kernel/seccomp/actions_avail").unwrap_or_default() {
+        return Finding::ok("seccomp", "system calls are filtered");
+    }
+    let error = errand_api::Error::failed("this kernel cannot filter system calls, so no sandbox starts");
+    Finding::error("seccomp", error.hint("use a kernel built with CONFIG_SECCOMP_FILTER"))
+}
+
+fn landlock(version: libc::c_long) -> Finding {
+    let sockets = "a daemon's socket that lies in a project or mount can be reached";
+    match version {
+        9.. => Finding::ok("Landlock", format_args!("version {version}")),
+        2.. => Finding::warning(
+            "Landlock",
+            format_args!("version {version} guards writes, but {sockets}"),
+            "keep such sockets elsewhere, or use a kernel with Landlock version 9",
+        ),
+        _ => Finding::warning(
+            "Landlock",
+            format_args!("missing, so the mounts alone guard writes, and {sockets}"),
+            "use Linux 5.19 or later, with `landlock` in its `lsm=` boot parameter",
+        ),
+    }
+}
