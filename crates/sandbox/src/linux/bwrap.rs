@@ -88,3 +88,48 @@ pub fn failure(words: &str, setting: impl Fn(&str) -> Option<String>) -> Error {
 pub fn sysctl(name: &str) -> Option<String> {
     std::fs::read_to_string(format!("/proc/sys/{name}")).ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use errand_api::Tier;
+
+    use super::*;
+    use crate::toolchains::View;
+    use crate::{Caches, Mount, Policy};
+
+    fn shown(tier: Tier) -> String {
+        let env = [("HOME".into(), "/home/ann".into())].into();
+        let host = Host::new(&env, Vec::new(), "/opt/errand".into()).unwrap();
+        let mount = |source: &str, target: &str| Mount { source: source.into(), target: target.into(), writable: true };
+        let mut policy = Policy::new(tier, mount("/state/clone", "/home/ann/app"), "/state/t1");
+        policy.mounts.push(mount("/data", "/data"));
+        policy.caches = Caches::Private { warm: "/state/warm".into() };
+        let view = View {
+            shown: ["/usr", "/home/ann/.cargo/bin", "/home/ann/app/bin"].map(Into::into).into(),
+            links: [("/bin".into(), "usr/bin".into())].into(),
+            hidden: [("/usr/local/cargo/credentials".into(), false)].into(),
+        };
+        let layout = crate::layout::layout(&host, &policy, &view, 512 << 20, |cache| cache.ends_with("npm"));
+        arguments(&layout, false).join(OsStr::new(" ")).to_string_lossy().replace(" --", "\n--")
+    }
+
+    #[test]
+    fn each_tier_has_its_arguments() {
+        for tier in [Tier::Strict, Tier::ReadOnly, Tier::Workspace] {
+            insta::assert_snapshot!(tier.to_string(), shown(tier));
+        }
+    }
+
+    #[test]
+    fn b4_the_cure_fits_the_cause() {
+        let cure = |words, name: &str, value: &str| {
+            failure(words, |asked| asked.ends_with(name).then(|| format!("{value}\n"))).hint.unwrap()
+        };
+        let denied = "bwrap: setting up uid map: Permission denied";
+        assert!(cure(denied, "apparmor_restrict_unprivileged_userns", "1").contains("apparmor_parser"));
+        assert!(cure(denied, "/unprivileged_userns_clone", "0").contains("unprivileged_userns_clone=1"));
+        assert!(cure("bwrap: Unknown option --overlay-src", "none", "").contains("bubblewrap 0.11"));
+        assert!(cure("bwrap: Unknown option --size", "none", "").contains("newer bubblewrap"));
+        assert!(cure("", "none", "").contains("errand doctor"));
+    }
+}

@@ -195,3 +195,30 @@ pub async fn python_server(arguments: &[&str]) -> (Child, u16) {
     let port = line(&mut child).await.parse().unwrap();
     (child, port)
 }
+
+/// A web server on loopback that shows each request as it arrived. With a certificate and its key, it has TLS.
+pub async fn echo_server(tls: &[&str]) -> (Child, u16) {
+    python_server(&[&[concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sandbox/echo.py")], tls].concat()).await
+}
+
+pub fn allow(patterns: &[&str]) -> Rules {
+    Rules { allow: patterns.iter().map(|pattern| pattern.parse().unwrap()).collect(), ..Rules::default() }
+}
+
+/// Runs the calling test again in a network of its own, after the shell commands of `set_up`, with `hosts` as its
+/// `/etc/hosts`. It is true in that second run.
+pub fn in_own_network(set_up: &str, hosts: &str) -> bool {
+    if std::env::var_os("ERRAND_TEST_NETWORK").is_some() {
+        return true;
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, format!("127.0.0.1 localhost\n{hosts}\n")).unwrap();
+    let script =
+        format!("set -e; chmod 644 \"$0\"; mount --bind \"$0\" /etc/hosts; ip link set lo up; {set_up}; exec \"$@\"");
+    let mut command = std::process::Command::new("unshare");
+    command.args(["--map-root-user", "--net", "--mount", "sh", "-c", &script]).arg(file.path());
+    command.arg(std::env::current_exe().unwrap()).args(["--exact", std::thread::current().name().unwrap()]);
+    let ran = Ran::new(command.env("PATH", PATH).env("ERRAND_TEST_NETWORK", "1").output().unwrap());
+    assert!(ran.out.contains("1 passed"), "{}\n{}", ran.out, ran.err);
+    false
+}
