@@ -1,6 +1,6 @@
 //! Times a task's way through the crate, for a task that edits one file and adds another.
 //!
-//! `cargo bench -p errand-workspace --profile profiling -- [FILES] [RUNS]`
+//! `cargo bench -p errand-workspace --profile profiling --bench round_trip -- [FILES] [RUNS]`
 
 use std::fs;
 use std::path::Path;
@@ -41,15 +41,13 @@ fn main() {
         lap();
         assert_eq!(task.receive(&stream[..]).unwrap().files.len(), 2);
         lap();
-        task.drop_checkout().unwrap();
-        lap();
         sh(&root, &format!("git worktree add -q --detach ../w{run}"));
         lap();
         row.insert(5, row[..5].iter().sum());
         rows.push(row);
     }
     println!("{files} files, in ms\n{:18}{:>8}{:>8}", "", "first", "median");
-    let names = ["find", "snapshot", "check_out", "collect", "receive", "total", "drop_checkout", "git worktree add"];
+    let names = ["find", "snapshot", "check_out", "collect", "receive", "total", "git worktree add"];
     for (column, name) in names.iter().enumerate() {
         let mut later: Vec<_> = rows[1..].iter().map(|row| row[column]).collect();
         later.sort_by(f64::total_cmp);

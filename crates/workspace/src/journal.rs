@@ -156,23 +156,31 @@ impl Journal {
             _ => None,
         });
         let writes: Vec<_> = writes.collect();
-        objects.read_each(&writes.iter().map(|(_, _, entry, _)| entry.oid).collect::<Vec<_>>(), |number, content| {
-            let (at, path, entry, old) = writes[number];
-            let mut stage = || {
-                pause()?;
-                let Some(file) = disk.create(&self.slot(at), entry.mode, content)? else { return Ok(()) };
-                if let Some(old) = *old {
-                    file.set_permissions(PermissionsExt::from_mode(match (entry.mode, old & 0o100 != 0) {
-                        (Mode::Executable, false) => old | 0o100 | (old & 0o044) >> 2,
-                        (Mode::File, true) => old & !0o111,
-                        _ => old,
-                    }))?;
-                }
-                // A power cut must not leave an empty file where the user had one.
-                if old.is_some() { file.sync_data() } else { Ok(()) }
-            };
-            stage().with_context(|| format!("cannot write {path}"))
-        })
+        // A power cut must not leave an empty file where the user had one. Many files are flushed together.
+        let is_few = writes.iter().filter(|(.., old)| old.is_some()).count() <= 200;
+        objects.read_each(
+            &writes.iter().map(|(_, _, entry, _)| entry.oid).collect::<Vec<_>>(),
+            |number, content| {
+                let (at, path, entry, old) = writes[number];
+                let mut stage = || {
+                    pause()?;
+                    let Some(file) = disk.create(&self.slot(at), entry.mode, content)? else { return Ok(()) };
+                    if let Some(old) = *old {
+                        file.set_permissions(PermissionsExt::from_mode(match (entry.mode, old & 0o100 != 0) {
+                            (Mode::Executable, false) => old | 0o100 | (old & 0o044) >> 2,
+                            (Mode::File, true) => old & !0o111,
+                            _ => old,
+                        }))?;
+                    }
+                    if is_few && old.is_some() { file.sync_data() } else { Ok(()) }
+                };
+                stage().with_context(|| format!("cannot write {path}"))
+            },
+        )?;
+        if !is_few {
+            disk.folder(b"", false).and_then(crate::linux::flush_file_system).context("cannot write the new files")?;
+        }
+        Ok(())
     }
 
     /// Returns whether the working tree was as the plan expects.

@@ -10,3 +10,7 @@ pub(crate) fn unlock_folder(parent: impl AsFd, name: &[u8], mode: Mode) -> rusti
     let folder = rustix::fs::openat(parent, name, flags, Mode::empty())?;
     rustix::fs::chmod(format!("/proc/self/fd/{}", folder.as_raw_fd()), mode)
 }
+
+pub(crate) fn flush_file_system(of: impl AsFd) -> std::io::Result<()> {
+    Ok(rustix::fs::syncfs(of)?)
+}

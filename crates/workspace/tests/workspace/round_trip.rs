@@ -75,6 +75,6 @@ fn many_files_and_large_ones_come_back() {
     world.sh("echo changed > d1/1; rm -r d2; ln -s d3 d2");
     assert_eq!(files(&task.workspace.check_out().unwrap()), before);
     world.sh("rm d2; git checkout -q .");
-    task.apply(&task.turn("mv d1 moved; rm -r d2; echo more | tee -a d3/* large > /dev/null"));
+    task.apply(&task.turn("mv d1 moved; rm -r d2; echo more | tee -a d[3-5]/* large > /dev/null"));
     assert_eq!(files(&world.root), files(&task.tree));
 }
