@@ -1,10 +1,10 @@
 //! What the stage does when the owner is root. Even with no capabilities, root owns the system's files: it can read
-//! `/etc/shadow`, and change the mode of the host's `/dev/null`.
+//! `/etc/shadow`, write the kernel's settings in `/proc/sys`, and change the mode of the host's `/dev/null`.
 
 use std::fs::{self, DirEntry};
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::mount::{self, MountFlags};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
@@ -23,7 +23,15 @@ pub fn disarm() -> io::Result<()> {
     let blank = Path::new("/proc/version");
     mount::mount_bind("/dev/null", blank)?;
     freeze(blank, MountFlags::NODEV)?;
-    let mut folders: Vec<_> = SETTINGS.iter().map(Into::into).collect::<Vec<std::path::PathBuf>>();
+    for entry in fs::read_dir("/proc")? {
+        let entry = entry?;
+        // The stage is the only process so far. The other folders hold settings of the whole machine.
+        if entry.file_name() != "1" && !cover(&entry, blank)? && entry.file_type()?.is_dir() {
+            mount::mount_bind_recursive(entry.path(), entry.path())?;
+            freeze(&entry.path(), MountFlags::NODEV)?;
+        }
+    }
+    let mut folders: Vec<_> = SETTINGS.iter().map(PathBuf::from).collect();
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(folder).into_iter().flatten() {
             let entry = entry?;

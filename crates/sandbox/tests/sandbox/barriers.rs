@@ -116,8 +116,11 @@ async fn p2_root_cannot_read_root_only_files_or_change_devices() {
     let owner = Owner::new();
     assert_barred(&owner, &["secret", "keys/open"].map(|name| format!("cat /usr/local/etc/{name}"))).await;
     assert_eq!(owner.inside("cat /usr/local/etc/public; echo >/dev/null").await.ok(), "hush");
-    // The host's devices are the very same files, so it is enough that their mounts are read-only.
-    assert!(owner.inside("grep ' /dev/null ' /proc/mounts").await.ok().contains(" ro,"));
+    assert_eq!(owner.inside("find /proc -maxdepth 1 -type f ! -perm -o=r").await.ok(), "");
+    // The host's devices and kernel settings are the very same files, so the test only looks at their mounts.
+    for path in ["/dev/null", "/proc/sys"] {
+        assert!(owner.inside(&format!("grep ' {path} ' /proc/mounts | tail -1")).await.ok().contains(" ro,"));
+    }
 }
 
 #[tokio::test]
