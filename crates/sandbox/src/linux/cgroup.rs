@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use errand_api::Limit;
 use rustix::fs::Access;
@@ -11,6 +12,7 @@ use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
 const ROOT: &str = "/sys/fs/cgroup";
+const PREFIX: &str = "errand-sandbox-";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Cgroup(PathBuf);
@@ -27,10 +29,24 @@ pub fn delegated() -> Option<PathBuf> {
     (has("memory") && has("pids") && writable).then_some(parent)
 }
 
+/// Removes the empty cgroups of sandboxes that nobody finished. A new one may be about to get its program, and one that
+/// hit a limit may be about to be asked.
+fn sweep(parent: &Path, now: u64) {
+    let made = |name: &str| name.strip_prefix(PREFIX)?.split_once('-')?.0.parse::<u64>().ok();
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        let cgroup = Cgroup(entry.path());
+        if entry.file_name().to_str().and_then(made).is_some_and(|made| made < now - 600) && cgroup.hit().is_none() {
+            cgroup.remove();
+        }
+    }
+}
+
 impl Cgroup {
     /// Without one, the watchdog holds the same limits.
     pub fn create(memory: u64, processes: u64) -> Option<(Self, OwnedFd)> {
-        let cgroup = Self(delegated()?.join(format!("errand-{}", super::unique())));
+        let (parent, now) = (delegated()?, SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs());
+        sweep(&parent, now);
+        let cgroup = Self(parent.join(format!("{PREFIX}{now}-{}", super::unique())));
         let create = || {
             fs::create_dir(&cgroup.0)?;
             for (file, value) in [("memory.max", memory), ("memory.oom.group", 1), ("pids.max", processes)] {

@@ -40,8 +40,6 @@ pub fn apply(plan: &Plan, in_cgroup: bool) -> Result<()> {
     if !in_cgroup && counts_processes_apart() {
         lower(Resource::Nproc, plan.processes.saturating_add(HEADROOM))?;
     }
-    // When the whole machine runs out of memory, the sandbox goes before the owner's programs.
-    let _ = std::fs::write("/proc/self/oom_score_adj", "500");
     // Landlock's first version forbids every rename between folders, which builds depend on.
     if landlock_version() >= 2 {
         landlock(plan).context("cannot apply Landlock")?;

@@ -83,6 +83,8 @@ fn open(plan: &Plan) -> io::Result<(Vec<OwnedFd>, OwnedFd)> {
             rustix::io::fcntl_setfd(unsafe { BorrowedFd::borrow_raw(fd) }, FdFlags::CLOEXEC)?;
         }
     }
+    // When the whole machine runs out of memory, the sandbox goes before the owner's programs.
+    let _ = fs::write("/proc/self/oom_score_adj", "500");
     process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
 
     let mut handles = vec![process::pidfd_open(process::getpid(), PidfdFlags::empty())?];
