@@ -21,6 +21,8 @@ const PLAIN: &[&str] = &[
     "UV_NATIVE_TLS", "UV_SYSTEM_CERTS",
 ];
 
+pub(crate) const PNPM_STORE: &str = ".cache/pnpm/store";
+
 /// Whether the owner's value of a variable goes inside.
 pub(crate) fn passes(name: &str) -> bool {
     PLAIN.contains(&name) || CERTIFICATES.contains(&name) || toolchains::passes(name)
@@ -41,6 +43,10 @@ pub(crate) fn environment(host: &Host, policy: &Policy) -> BTreeMap<String, Stri
     if host.env.contains_key("XDG_DATA_HOME") && !host.env.contains_key("MISE_DATA_DIR") {
         set("MISE_DATA_DIR", &host.locate(".local/share/mise").to_string_lossy());
     }
+    // The project and the caches are separate mounts, so no hard link joins them. Left to themselves, uv warns and
+    // pnpm moves its store into the project.
+    set("UV_LINK_MODE", "copy");
+    set("pnpm_config_store_dir", &host.home.join(PNPM_STORE).to_string_lossy());
     if policy.is_strict() {
         set("XDG_CACHE_HOME", "/tmp/.cache");
     }

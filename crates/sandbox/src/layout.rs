@@ -12,7 +12,6 @@ pub(crate) const CACHES: &[(&str, &str)] = &[
     ("cargo-registry", ".cargo/registry"),
     ("cargo-git", ".cargo/git"),
     ("npm", ".npm"),
-    ("pnpm", ".local/share/pnpm/store"),
     ("yarn", ".yarn/berry"),
     ("bun", ".bun/install/cache"),
     ("go", "go/pkg/mod"),

@@ -7,6 +7,7 @@ use std::path::Path;
 use errand_api::Result;
 use toml::{Table, Value};
 
+use crate::environment::PNPM_STORE;
 use crate::home::seed_home;
 use crate::{Host, Policy};
 
@@ -42,6 +43,10 @@ pub(crate) fn seed(host: &Host, policy: &Policy) -> Result<()> {
         {
             seed_home(&policy.dir, Path::new(name), filter(&text, keep).as_bytes())?;
         }
+    }
+    // Before version 11, pnpm has no variable for this that npm does not warn of.
+    if host.find("pnpm").is_some() {
+        seed_home(&policy.dir, Path::new(".config/pnpm/rc"), format!("store-dir=~/{PNPM_STORE}\n").as_bytes())?;
     }
     if let Some((name, email)) = &policy.git_identity {
         let config = format!("[user]\n\tname = {}\n\temail = {}\n", quote(name), quote(email));
