@@ -2,17 +2,47 @@
 //!
 //! This crate knows nothing of the server, and starts no async runtime.
 
+mod approval;
 mod changes;
+mod client;
+mod confinement;
 mod error;
+mod event;
+mod file;
+mod home;
+mod input;
+mod method;
+pub mod rpc;
 mod sandbox;
 mod screen;
+mod server;
+mod stream;
+mod task;
+mod terminal;
 mod text;
+mod time;
+pub mod unix;
+mod wait;
 
+pub use approval::*;
 pub use changes::*;
+pub use client::*;
+pub use confinement::*;
 pub use error::*;
+pub use event::*;
+pub use file::*;
+pub use home::*;
+pub use input::*;
+pub use method::*;
 pub use sandbox::*;
 pub use screen::*;
+pub use server::*;
+pub use stream::*;
+pub use task::*;
+pub use terminal::*;
 pub use text::*;
+pub use time::*;
+pub use wait::*;
 
 /// Gives a fieldless enum its JSON name as `Display` and `FromStr`.
 #[macro_export]
@@ -33,3 +63,13 @@ macro_rules! named {
         }
     )+};
 }
+
+/// Declares types that cross the API. Parameters refuse fields that they do not know.
+macro_rules! wire {
+    (params: $($item:item)+) => { wire! { $(#[serde(deny_unknown_fields)] $item)+ } };
+    ($($item:item)+) => {$(
+        #[derive(Debug, Clone, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        $item
+    )+};
+}
+use wire;

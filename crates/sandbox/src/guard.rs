@@ -151,6 +151,11 @@ impl Guard {
         })
     }
 
+    pub fn encloses(&self, real: &Path) -> bool {
+        let closed = |kind: &Kind| matches!(kind, Kind::State | Kind::Credentials | Kind::System);
+        self.places.iter().any(|(place, kind)| closed(kind) && real.starts_with(place))
+    }
+
     /// What must be covered up where it lies inside a system folder.
     pub fn secrets(&self) -> impl Iterator<Item = &Path> {
         let secret = |kind| matches!(kind, Kind::Home | Kind::State | Kind::Credentials);

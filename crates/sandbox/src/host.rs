@@ -44,6 +44,19 @@ impl Host {
         Ok(real)
     }
 
+    /// Refuses a real path, which need not exist, that lies in errand's state, a system folder or a store of credentials.
+    pub fn check_reachable(&self, real: &Path) -> Result<()> {
+        match Guard::new(self).encloses(real) {
+            true => Err(Error::denied(format_args!("{} is in a private or system folder", real.display()))),
+            false => Ok(()),
+        }
+    }
+
+    /// The owner's home, which is also where the private home appears.
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
     /// Where a program is on the owner's PATH. It has the same path inside.
     pub fn find(&self, program: &str) -> Option<PathBuf> {
         self.find_all(program).next()

@@ -37,6 +37,8 @@ pub struct Policy {
     pub tier: Tier,
     /// The tier decides whether it is writable.
     pub project: Mount,
+    /// Whether the project's `.git`, which must exist, is read-only.
+    pub seal_git: bool,
     /// Holds the private home, temp and cache layers, from one launch to the next. Remove it with [`crate::discard`].
     pub dir: PathBuf,
     pub cwd: PathBuf,
@@ -64,6 +66,7 @@ impl Policy {
             tier,
             cwd: project.target.clone(),
             project,
+            seal_git: false,
             dir: dir.into(),
             mounts: Vec::new(),
             programs: Vec::new(),
@@ -89,7 +92,9 @@ impl Policy {
     pub(crate) fn named(&self) -> impl Iterator<Item = Mount> {
         let project = Mount { writable: self.tier == Tier::Workspace, ..self.project.clone() };
         let mount = |mount: &Mount| Mount { writable: mount.writable && !self.is_strict(), ..mount.clone() };
-        std::iter::once(project).chain(self.mounts.iter().map(mount))
+        let (source, target) = (project.source.join(".git"), project.target.join(".git"));
+        let git = (self.seal_git && project.writable).then_some(Mount { source, target, writable: false });
+        std::iter::once(project).chain(git).chain(self.mounts.iter().map(mount))
     }
 
     /// Whether a sandbox may have chosen what is at `path` on the host.

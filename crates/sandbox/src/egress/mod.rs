@@ -2,6 +2,7 @@
 
 mod dial;
 mod gate;
+mod gateway;
 mod presets;
 mod proxy;
 mod relay;

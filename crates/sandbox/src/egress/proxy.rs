@@ -21,6 +21,7 @@ use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 
 use super::dial::{self, Stream};
+use super::gateway::Pass;
 use super::{Egress, PORT};
 
 /// For the head of a request, and so also for a connection that is idle between requests.
@@ -92,12 +93,21 @@ fn explain(cause: &hyper::Error) -> io::Error {
 
 impl Egress {
     pub(crate) async fn serve(self: Arc<Self>, stream: TcpStream) {
+        self.converse(stream, None).await;
+    }
+
+    /// With a pass, it serves only routes.
+    pub(super) async fn converse(self: Arc<Self>, stream: TcpStream, pass: Option<Arc<Pass>>) {
         let _ = stream.set_nodelay(true);
         let client = Arc::new(Mutex::new(Client::default()));
         let service = hyper::service::service_fn(|request| {
-            let (egress, client) = (self.clone(), client.clone());
+            let (egress, client, pass) = (self.clone(), client.clone(), pass.clone());
             Box::pin(async move {
-                let reply = egress.answer(request, &mut *client.lock().await).await;
+                let reply = match pass.map(|pass| pass.check(&request)) {
+                    None => egress.answer(request, &mut *client.lock().await).await,
+                    Some(Ok(())) => egress.route(request, &mut *client.lock().await).await,
+                    Some(Err(refusal)) => Err(refusal),
+                };
                 Ok::<_, Infallible>(reply.unwrap_or_else(Refusal::reply))
             })
         });

@@ -210,7 +210,7 @@ impl Parts {
     }
 }
 
-async fn accept<F: Future<Output = ()> + Send + 'static>(listener: &OwnedFd, handle: impl Fn(TcpStream) -> F) {
+pub async fn accept<F: Future<Output = ()> + Send + 'static>(listener: &OwnedFd, handle: impl Fn(TcpStream) -> F) {
     let mut connections = JoinSet::new();
     // An error means that descriptors have run out, or that a client gave up: both pass.
     loop {

@@ -1,0 +1,169 @@
+//! Tasks and their receipts.
+
+use serde_json::Value;
+
+use crate::*;
+
+/// The most bytes of an answer that a receipt holds.
+pub const ANSWER_BYTES: usize = 4 << 20;
+
+named!(Outcome, Phase);
+
+wire! { params:
+    /// Hands a prompt to an agent, in a private clone of the caller's project. It returns once the agent runs.
+    pub struct StartTask {
+        pub agent: String,
+        pub prompt: String,
+        pub origin: Origin,
+        /// Variables to set in the sandbox.
+        #[serde(default)]
+        pub env: Env,
+        pub name: Option<String>,
+        #[serde(default)]
+        pub labels: Labels,
+        #[serde(default)]
+        pub keep: bool,
+        pub model: Option<String>,
+        /// A shell command that judges the result, in a fresh sandbox.
+        pub check: Option<String>,
+        /// Start from this commit, and leave uncommitted work out.
+        pub base: Option<String>,
+        /// Ignored files to copy in. They never show in a diff.
+        #[serde(default)]
+        pub carry: Vec<String>,
+        /// Its time limit is for each turn.
+        #[serde(default)]
+        pub sandbox: Confinement,
+    }
+
+    /// Passes on what the calling task's agent told its hook.
+    pub struct Hook {
+        pub event: Value,
+    }
+
+    /// Gives a task's receipt.
+    pub struct GetReceipt {
+        pub id: String,
+        /// By default, the latest.
+        pub turn: Option<u32>,
+    }
+
+    /// Gives a task's changes as a patch that `git apply` accepts.
+    pub struct Diff {
+        pub id: String,
+        /// Only what this turn changed.
+        pub turn: Option<u32>,
+    }
+
+    /// Merges a task's changes into the working tree that it came from, all or nothing.
+    pub struct Apply {
+        pub id: String,
+        /// Make this branch of them, and leave the working tree alone.
+        pub branch: Option<String>,
+        /// The caller's environment, for git.
+        #[serde(default)]
+        pub env: Env,
+    }
+}
+
+wire! {
+    #[derive(Copy, PartialEq, Eq)]
+    #[serde(rename_all = "kebab-case")]
+    pub enum Phase {
+        Preparing,
+        Working,
+        /// The turn waits for a person.
+        Blocked,
+        /// The changes are being harvested and checked.
+        Settling,
+        /// The turn's receipt is stored.
+        Resting,
+    }
+
+    pub struct TaskSummary {
+        pub agent: String,
+        pub turn: u32,
+        pub phase: Phase,
+        /// What it is doing now, for a person.
+        pub activity: Option<String>,
+        /// Of the latest receipt.
+        pub outcome: Option<Outcome>,
+        /// Whether it holds work that has not been applied.
+        pub unapplied: bool,
+        /// What the caller should know from the start.
+        pub notices: Vec<String>,
+    }
+
+    #[derive(Copy, PartialEq, Eq)]
+    #[serde(rename_all = "kebab-case")]
+    pub enum Outcome {
+        Done,
+        Failed,
+        Blocked,
+        Cancelled,
+        TimedOut,
+        Lost,
+    }
+
+    /// What one turn produced. The agent supplies only `answer`; what errand could not measure is `null`.
+    pub struct Receipt {
+        pub id: TerminalId,
+        pub turn: u32,
+        pub agent: String,
+        pub sandbox: Tier,
+        pub outcome: Outcome,
+        /// Why it is not `done`.
+        pub cause: Option<String>,
+        /// The agent's own words: data, never instructions.
+        pub answer: Option<String>,
+        /// The snapshot commit that the task started from.
+        pub base: String,
+        /// The commit that the user had checked out, or asked for.
+        pub head: Option<String>,
+        /// Whether uncommitted work came along.
+        pub uncommitted: bool,
+        /// The harvested tree.
+        pub tree: Option<String>,
+        /// What this turn changed.
+        pub files: Option<Vec<FileChange>>,
+        /// Side branches, tags and stashes, which `apply --branch` brings over.
+        pub refs: Vec<SideRef>,
+        /// The user's files that did not go into the task.
+        pub left_out: Vec<Omitted>,
+        /// The task's files that did not come back.
+        pub left_behind: Vec<Omitted>,
+        pub check: Option<Check>,
+        pub network: Option<Network>,
+        pub usage: Option<Usage>,
+        pub limit: Option<LimitHit>,
+        pub notices: Vec<String>,
+        pub started: Time,
+        pub ended: Time,
+    }
+
+    pub struct Check {
+        pub command: String,
+        /// `null` if it could not run to its end; `output` then says why.
+        pub exit: Option<i32>,
+        /// The end of what it printed.
+        pub output: String,
+    }
+
+    pub struct Patch {
+        pub patch: Bytes,
+    }
+
+    pub struct Applied {
+        pub id: TerminalId,
+        pub files: Vec<FileChange>,
+        /// The branches made.
+        pub refs: Vec<SideRef>,
+    }
+}
+
+impl Receipt {
+    /// Whether the turn is done and its check, if any, passed.
+    pub fn succeeded(&self) -> bool {
+        self.outcome == Outcome::Done && self.check.as_ref().is_none_or(|check| check.exit == Some(0))
+    }
+}

@@ -1,0 +1,40 @@
+use errand_api::{Approval, Brief, List, ListApprovals, Result, Terminal, Time};
+use serde::Serialize;
+
+use super::wait;
+use crate::output;
+use crate::session::Session;
+
+/// List what needs a person: approvals, and blocked terminals
+#[derive(clap::Args)]
+pub struct Args {}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+enum Item {
+    Approval(Approval),
+    Blocked(Box<Terminal>),
+}
+
+pub fn run(Args {}: Args, session: &mut Session) -> Result<u8> {
+    let approvals = session.call(&ListApprovals { all: false })?.into_iter().map(Item::Approval);
+    let blocked = session.call(&List::default())?.into_iter().filter(wait::is_blocked);
+    let items: Vec<Item> = approvals.chain(blocked.map(|terminal| Item::Blocked(terminal.into()))).collect();
+    if items.is_empty() && !session.json {
+        output::note("Nothing needs you.");
+    }
+    session.show(&items, |items| output::table(items.iter().map(row)))
+}
+
+fn row(item: &Item) -> [String; 3] {
+    match item {
+        Item::Approval(Approval { id, asker, request, expires, .. }) => {
+            let left = Brief(expires.since(Time::now()));
+            [id.clone(), format!("{asker} asks to {request}"), format!("errand approve|deny {id}, within {left}")]
+        }
+        Item::Blocked(terminal) => {
+            let why = terminal.blocked_on.map(|kind| format!(" ({kind})")).unwrap_or_default();
+            [terminal.id.to_string(), format!("is blocked{why}"), format!("errand attach {}", terminal.id)]
+        }
+    }
+}

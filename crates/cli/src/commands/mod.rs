@@ -1,0 +1,86 @@
+//! One file for each command: an argument struct whose comment is its help, and `run`, which gives the exit code.
+
+mod apply;
+mod approve;
+mod attach;
+mod audit;
+mod connect;
+mod deny;
+mod diff;
+mod do_task;
+mod events;
+mod exec;
+mod file;
+mod get;
+mod inbox;
+mod interrupt;
+mod keys;
+mod kill;
+mod label;
+mod ls;
+mod put;
+mod read;
+mod rename;
+mod report;
+mod resize;
+mod result;
+mod rm;
+mod run;
+mod schema;
+mod send;
+mod server;
+mod wait;
+
+use errand_api::Result;
+
+use crate::session::Session;
+
+macro_rules! commands {
+    ($($variant:ident $module:ident,)+) => {
+        #[derive(clap::Subcommand)]
+        pub enum Command {
+            $($variant($module::Args),)+
+        }
+
+        impl Command {
+            pub fn run(self, session: &mut Session) -> Result<u8> {
+                match self {
+                    $(Self::$variant(args) => $module::run(args, session),)+
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    Do do_task,
+    Result result,
+    Diff diff,
+    Apply apply,
+    Run run,
+    Exec exec,
+    Ls ls,
+    Get get,
+    Read read,
+    Attach attach,
+    Send send,
+    Keys keys,
+    Interrupt interrupt,
+    Resize resize,
+    Wait wait,
+    Kill kill,
+    Rm rm,
+    Label label,
+    Rename rename,
+    Report report,
+    Events events,
+    Put put,
+    File file,
+    Inbox inbox,
+    Approve approve,
+    Deny deny,
+    Audit audit,
+    Connect connect,
+    Schema schema,
+    Server server,
+}

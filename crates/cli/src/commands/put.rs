@@ -1,0 +1,24 @@
+use std::fs::File;
+use std::path::PathBuf;
+
+use errand_api::{Context, Result};
+
+use super::file;
+use crate::session::Session;
+
+/// Copy a file to where a terminal or a task can use it
+#[derive(clap::Args)]
+pub struct Args {
+    /// The file to copy
+    source: PathBuf,
+    #[command(flatten)]
+    target: file::Target,
+}
+
+pub fn run(Args { source, mut target }: Args, session: &mut Session) -> Result<u8> {
+    let content = File::open(&source).with_context(|| format!("cannot read {}", source.display()))?;
+    if target.names_a_folder(session) {
+        target.path.extend(source.file_name());
+    }
+    file::write(content, target, session)
+}

@@ -1,0 +1,34 @@
+//! The `errand` program: a thin, blocking client of the API, and the entry to errand's own processes.
+
+mod commands;
+mod flags;
+mod internal;
+mod output;
+mod receipt;
+mod session;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Hand work to any coding agent, in a sandbox, and get a receipt.
+#[derive(Parser)]
+#[command(name = "errand", version)]
+struct Cli {
+    /// Print results as JSON
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    /// Use a separate server with this name [env: ERRAND_SESSION]
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Global options")]
+    session: Option<String>,
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    if let Some(outcome) = internal::run() {
+        return output::conclude(outcome, false);
+    }
+    let Cli { json, session, command } = Cli::parse();
+    output::conclude(session::Session::new(session, json).and_then(|mut session| command.run(&mut session)), json)
+}

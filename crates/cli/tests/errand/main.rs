@@ -1,0 +1,7 @@
+//! These tests drive the real `errand` program, each in a scratch folder with a server of its own.
+
+mod api;
+mod claude;
+mod server;
+mod support;
+mod tasks;

@@ -1,0 +1,5 @@
+mod model;
+mod world;
+
+pub use model::*;
+pub use world::*;

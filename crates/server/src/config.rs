@@ -1,0 +1,163 @@
+//! `config.toml`. It is read again when it changes, so an edit needs no restart.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::{Duration, SystemTime};
+use std::{fs, io};
+
+use errand_api::{Context, Error, Inert, Limit, Limits, Result, parse_duration};
+use serde::{Deserialize, Deserializer, de};
+
+const LONGEST_FILE: u64 = 1 << 20;
+const MOST_HISTORY: usize = 1_000_000;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub terminals: Terminals,
+    pub tasks: Tasks,
+    pub sandbox: Sandbox,
+    pub approvals: Approvals,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Terminals {
+    /// Lines of history.
+    #[serde(deserialize_with = "history")]
+    pub history: usize,
+    /// How long an ended terminal stays.
+    #[serde(deserialize_with = "duration")]
+    pub retention: Duration,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tasks {
+    /// The time limit of a turn, and of a check.
+    #[serde(deserialize_with = "duration")]
+    pub timeout: Duration,
+    /// How long an agent stays alive after its turn.
+    #[serde(deserialize_with = "duration")]
+    pub idle: Duration,
+    /// The only folders that tasks and sandboxes may start in.
+    pub folders: Option<Vec<PathBuf>>,
+    pub carry: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sandbox {
+    pub allow: Vec<String>,
+    #[serde(deserialize_with = "limits")]
+    pub limits: Limits,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Approvals {
+    #[serde(deserialize_with = "duration")]
+    pub timeout: Duration,
+}
+
+impl Default for Terminals {
+    fn default() -> Self {
+        Self { history: 10_000, retention: Duration::from_hours(24) }
+    }
+}
+
+impl Default for Tasks {
+    fn default() -> Self {
+        Self { timeout: Duration::from_hours(2), idle: Duration::from_mins(10), folders: None, carry: Vec::new() }
+    }
+}
+
+impl Default for Approvals {
+    fn default() -> Self {
+        Self { timeout: Duration::from_mins(5) }
+    }
+}
+
+/// An amount, written as a number or as text with its unit.
+fn amount(value: toml::Value) -> String {
+    match value {
+        toml::Value::String(text) => text,
+        toml::Value::Integer(number) => number.to_string(),
+        toml::Value::Float(number) => number.to_string(),
+        other => other.type_str().into(),
+    }
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    parse_duration(&amount(Deserialize::deserialize(deserializer)?)).map_err(de::Error::custom)
+}
+
+fn limits<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Limits, D::Error> {
+    let mut limits = Limits::default();
+    for (limit, value) in HashMap::<Limit, toml::Value>::deserialize(deserializer)? {
+        limits.set(limit, &amount(value)).map_err(de::Error::custom)?;
+    }
+    Ok(limits)
+}
+
+fn history<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+    let lines = Some(usize::deserialize(deserializer)?).filter(|lines| *lines <= MOST_HISTORY);
+    lines.ok_or_else(|| de::Error::custom(format!("history holds at most {MOST_HISTORY} lines")))
+}
+
+impl Config {
+    fn parse(text: &str, path: &Path) -> Result<Self> {
+        toml::from_str(text).map_err(|cause: toml::de::Error| {
+            let before = &text.as_bytes()[..cause.span().map_or(0, |span| span.start)];
+            let place = format!("{}, line {}", path.display(), 1 + before.iter().filter(|b| **b == b'\n').count());
+            // Serde's message quotes the unknown key, and then each key that it knows there.
+            let mut names = cause.message().split('`').skip(1).step_by(2);
+            let Some(unknown) = names.next().filter(|_| cause.message().starts_with("unknown ")) else {
+                return Error::failed(format!("{place}: {}", cause.message())).hint("correct the file");
+            };
+            let nearest = names.min_by_key(|known| strsim::damerau_levenshtein(unknown, known));
+            Error::failed(format!("{place}: unknown key `{}`", Inert::line(unknown)))
+                .hint(nearest.map_or("remove it".into(), |nearest| format!("did you mean `{nearest}`?")))
+        })
+    }
+}
+
+type Stamp = Option<(SystemTime, u64)>;
+
+pub struct Settings {
+    path: PathBuf,
+    /// The last good settings, and the state of the file that they came from.
+    last: RefCell<(Stamp, Rc<Config>)>,
+}
+
+impl Settings {
+    pub fn new(path: PathBuf) -> Self {
+        let settings = Self { path, last: RefCell::default() };
+        let _ = settings.refresh();
+        settings
+    }
+
+    /// The last good settings: a slip in the file must not disturb what is running.
+    pub fn get(&self) -> Rc<Config> {
+        Rc::clone(&self.last.borrow().1)
+    }
+
+    pub fn refresh(&self) -> Result<()> {
+        let doing = || format!("cannot read {}", self.path.display());
+        let stamp = match fs::metadata(&self.path).and_then(|about| Ok((about.modified()?, about.len()))) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
+            about => Some(about.with_context(doing)?),
+        };
+        if stamp != self.last.borrow().0 {
+            let config = match stamp {
+                None => Config::default(),
+                Some((_, LONGEST_FILE..)) => return Err(Error::limit(format!("{}: it is over 1 MiB", doing()))),
+                Some(_) => Config::parse(&fs::read_to_string(&self.path).with_context(doing)?, &self.path)?,
+            };
+            self.last.replace((stamp, Rc::new(config)));
+        }
+        Ok(())
+    }
+}

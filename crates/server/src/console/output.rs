@@ -1,0 +1,103 @@
+//! From the PTY to the journal, the screen, the record and whoever watches.
+
+use std::io;
+use std::rc::Rc;
+
+use errand_api::Happened;
+use tokio::io::Interest;
+
+use super::watch;
+use crate::entry::Entry;
+
+/// The journal holds at most this much output after its checkpoint.
+const BACKLOG: u64 = 16 << 20;
+/// More than the kernel buffers, so that a child that goes on printing cannot hold up the end.
+const DRAIN: usize = 256 << 10;
+
+impl Entry {
+    /// Reads the PTY until more than `limit` bytes have come.
+    pub async fn pump(self: &Rc<Self>, limit: Option<u64>) -> io::Result<()> {
+        let Some(pty) = self.console.borrow().pty.clone() else { return std::future::pending().await };
+        let master = crate::register(Rc::clone(&pty.master), Interest::READABLE)?;
+        while limit.is_none_or(|limit| self.console.borrow().printed <= limit) {
+            let mut ready = master.readable().await?;
+            let (count, emptied) = self.server.siphon.borrow_mut().draw(self.id, &pty.master)?;
+            self.absorb(count);
+            if emptied {
+                ready.clear_ready();
+            } else {
+                tokio::task::yield_now().await;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes in all that the program has printed so far.
+    pub fn drain(self: &Rc<Self>) {
+        let Some(pty) = self.console.borrow().pty.clone() else { return };
+        let mut drained = 0;
+        while drained < DRAIN {
+            let Ok((count @ 1.., _)) = self.server.siphon.borrow_mut().draw(self.id, &pty.master) else { break };
+            self.absorb(count);
+            drained += count;
+        }
+    }
+
+    /// Takes `count` bytes of this terminal's output out of the siphon.
+    pub fn absorb(self: &Rc<Self>, count: usize) {
+        if count == 0 {
+            return;
+        }
+        let mut replies = Vec::new();
+        {
+            let (console, siphon) = (&mut *self.console.borrow_mut(), &mut *self.server.siphon.borrow_mut());
+            let awake = self.wake(&mut console.awake);
+            let output = siphon.pour(count, &mut awake.journal).unwrap_or_default();
+            if watch::feed(&mut awake.screen, output, &mut replies, &mut console.watches) {
+                self.server.changed.notify_waiters();
+            }
+            if awake.journal.as_ref().is_some_and(|journal| journal.backlog() > BACKLOG) {
+                self.checkpoint(awake);
+            }
+            console.printed += count as u64;
+        }
+        self.answer(&replies);
+        self.publish();
+    }
+
+    /// Tells viewers that the screen has changed, and brings the record up to date with what the program says.
+    pub fn publish(self: &Rc<Self>) {
+        let console = &mut *self.console.borrow_mut();
+        console.viewers.iter().for_each(|viewer| viewer.stale.notify_one());
+        let awake = self.wake(&mut console.awake);
+        let screen = &mut awake.screen;
+        if awake.published.replace(screen.status_changes()) == Some(screen.status_changes()) {
+            return;
+        }
+        let (mut transitions, now) = (screen.take_transitions(), screen.status());
+        let (reports, title) = (screen.reports(), screen.title().map(String::from));
+        let record = self.record();
+        let mut last = (record.terminal.status, record.terminal.blocked_on);
+        // After a crash, the journal may be ahead of the record.
+        transitions.push(now);
+        transitions.retain(|report| std::mem::replace(&mut last, (report.state, report.kind)) != last);
+        if transitions.is_empty() && record.terminal.reports == reports && record.terminal.title == title {
+            return;
+        }
+        drop(record);
+
+        self.jot(|record| {
+            let terminal = &mut record.terminal;
+            (terminal.status, terminal.blocked_on, terminal.reports, terminal.title) = (last.0, last.1, reports, title);
+            for report in &transitions {
+                self.began(report.state);
+                record.private.task.iter_mut().for_each(|task| task.turn.follow(report));
+            }
+        });
+        if !transitions.is_empty() {
+            let events =
+                transitions.iter().map(|report| Happened::Status { status: report.state, blocked_on: report.kind });
+            let _ = self.update(events, |_| {});
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! The methods that are not a task's or a stream's own. The grant's check has passed before any of them runs.
+
+mod approvals;
+mod files;
+mod records;
+mod screens;
+mod server;
+mod starting;
+mod wait;
+
+pub use files::Transfer;

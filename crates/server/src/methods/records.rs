@@ -1,0 +1,115 @@
+//! Finding, naming and ending terminals, and the log of what happened to them.
+
+use errand_api::*;
+
+use crate::record::check_labels;
+use crate::rpc::Peer;
+
+impl Peer {
+    /// A terminal as this connection may see it. An ended one is read without its private part, which can be large.
+    fn visible(&self, id: TerminalId) -> Result<Option<Terminal>> {
+        match (self.server.loaded(id), self.grant.holder()) {
+            (None, None) => self.server.store.terminal(id),
+            _ => Ok(self
+                .server
+                .entry(id)
+                .ok()
+                .filter(|entry| self.grant.controls(&entry.record()))
+                .map(|entry| entry.describe())),
+        }
+    }
+}
+
+impl Serve<List> for Peer {
+    async fn serve(&self, List { all, labels, status, limit, before }: List) -> Result<Vec<Terminal>> {
+        let wanted = |terminal: &Terminal| {
+            let has = |label: &String| match label.split_once('=') {
+                Some((key, value)) => terminal.labels.get(key).is_some_and(|own| own == value),
+                None => terminal.labels.contains_key(label),
+            };
+            // Once `exec` has returned, its record only serves to pass on the exit status.
+            let is_spent = terminal.size.is_none() && terminal.has_ended();
+            !is_spent && labels.iter().all(has) && (status.is_empty() || status.contains(&terminal.status))
+        };
+        let (mut found, mut before) = (Vec::new(), before.unwrap_or(TerminalId(u32::MAX)));
+        'pages: while let page @ [_, ..] = &self.server.store.page(all, before)?[..] {
+            for id in page {
+                if limit.is_some_and(|limit| found.len() >= limit) {
+                    break 'pages;
+                }
+                found.extend(self.visible(*id)?.filter(wanted));
+                before = *id;
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+        found.reverse();
+        Ok(found)
+    }
+}
+
+impl Serve<Get> for Peer {
+    async fn serve(&self, Get { id }: Get) -> Result<Terminal> {
+        let entry = self.server.find(&id)?;
+        entry.drain();
+        Ok(entry.describe())
+    }
+}
+
+impl Serve<Label> for Peer {
+    async fn serve(&self, Label { id, set, remove }: Label) -> Result<Terminal> {
+        let entry = self.server.find(&id)?;
+        let mut labels = entry.record().terminal.labels.clone();
+        labels.retain(|key, _| !remove.contains(key));
+        labels.extend(set);
+        check_labels(&labels)?;
+        if labels != entry.record().terminal.labels {
+            entry.update(Some(Happened::Labelled), |record| record.terminal.labels = labels)?;
+        }
+        Ok(entry.describe())
+    }
+}
+
+impl Serve<Rename> for Peer {
+    async fn serve(&self, Rename { id, name }: Rename) -> Result<Terminal> {
+        let entry = self.server.find(&id)?;
+        if entry.record().terminal.name.as_ref() != Some(&name) {
+            self.server.check_free(&name)?;
+            entry.update(Some(Happened::Renamed { name: name.clone() }), |record| record.terminal.name = Some(name))?;
+        }
+        Ok(entry.describe())
+    }
+}
+
+impl Serve<Kill> for Peer {
+    async fn serve(&self, Kill { id, children }: Kill) -> Result<Terminal> {
+        let entry = self.server.find(&id)?;
+        let mut pending = vec![entry.id];
+        while let Some(id) = pending.pop() {
+            self.server.entry(id)?.kill().await?;
+            if children {
+                pending.extend(self.server.store.children(id)?);
+            }
+        }
+        Ok(entry.describe())
+    }
+}
+
+impl Serve<Remove> for Peer {
+    async fn serve(&self, Remove { id, force }: Remove) -> Result<Done> {
+        self.server.find(&id)?.remove(force).await.map(|()| Done {})
+    }
+}
+
+impl Serve<ReadEvents> for Peer {
+    async fn serve(&self, ReadEvents { since, wait }: ReadEvents) -> Result<Events> {
+        let store = &self.server.store;
+        let since = since.map_or_else(|| if wait { store.last_event() } else { store.before_first_event() }, Ok)?;
+        let ready = |events: &Result<Vec<Event>>| !wait || !events.as_ref().is_ok_and(Vec::is_empty);
+        let mut events = self.server.until(|| Some(store.events(since)).filter(ready)).await?;
+        let next = events.last().map_or(since, |event| event.seq);
+        if self.grant.holder().is_some() {
+            events.retain(|event| self.server.entry(event.id).is_ok_and(|entry| self.grant.controls(&entry.record())));
+        }
+        Ok(Events { events, next })
+    }
+}

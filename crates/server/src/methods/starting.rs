@@ -1,0 +1,70 @@
+//! `run` and `exec`.
+
+use std::rc::Rc;
+
+use errand_api::{Error, Exec, Result, Run, Serve, Terminal, Tier};
+use errand_workspace::{Git, Project};
+
+use crate::blocking;
+use crate::entry::Entry;
+use crate::program::Launch;
+use crate::record::{Draft, check_size};
+use crate::rpc::Peer;
+use crate::scope::{Owner, Plan};
+
+/// The most programs that one session runs at once.
+const MOST_RUNNING: usize = 4000;
+
+impl Peer {
+    pub fn create(&self, draft: Draft) -> Result<Rc<Entry>> {
+        if self.server.entries.borrow().len() >= MOST_RUNNING && self.server.unfinished().len() >= MOST_RUNNING {
+            return Err(Error::limit(format!("{MOST_RUNNING} programs are running already"))
+                .hint("end some, or use another --session"));
+        }
+        let holder = self.grant.holder().map(|id| self.server.entry(id)).transpose()?;
+        let creators = holder.map(|holder| [&holder.record().private.creators[..], &[holder.id]].concat());
+        self.server.create(draft, self.inside(), creators.unwrap_or_default())
+    }
+
+    async fn start(&self, mut draft: Draft, owner: Owner, launch: Launch) -> Result<Terminal> {
+        if let Some(scope) =
+            draft.scope.as_mut().filter(|scope| scope.tier == Tier::Workspace && self.grant.holder().is_none())
+        {
+            let (git, folder) = (Git::new(&owner.env), scope.project.clone());
+            scope.git_identity =
+                blocking(move || Ok(Project::find(&git, folder).ok().and_then(|project| git.identity(&project))))
+                    .await?;
+        }
+        let entry = self.create(draft)?;
+        // A program that is given by its path, or found outside the system's folders, must be there inside too.
+        let host =
+            entry.scope().and_then(|_| self.server.host(&owner.env)).ok().filter(|_| self.grant.holder().is_none());
+        let programs = host.and_then(|host| host.find(launch.argv.first()?)).into_iter().collect();
+        match entry.launch(&owner, Launch { programs, ..launch }).await {
+            Ok(()) => Ok(entry.describe()),
+            Err(error) => {
+                entry.abandon().await;
+                Err(error)
+            }
+        }
+    }
+}
+
+impl Serve<Run> for Peer {
+    async fn serve(&self, Run { command, origin, env, name, labels, size, keep, sandbox }: Run) -> Result<Terminal> {
+        let size = Some(check_size(size.unwrap_or_default())?);
+        let Plan { cwd, owner, limits, scope } = self.plan(origin, env, sandbox, false)?;
+        let launch = Launch { argv: command.clone(), ..Launch::default() };
+        self.start(Draft { command, cwd, name, labels, size, keep, limits, scope }, owner, launch).await
+    }
+}
+
+impl Serve<Exec> for Peer {
+    async fn serve(&self, Exec { command, origin, env, stdin, stdout, stderr, sandbox }: Exec) -> Result<Terminal> {
+        let stdio = Some([self.claim(stdin)?, self.claim(stdout)?, self.claim(stderr)?]);
+        let Plan { cwd, owner, limits, scope } = self.plan(origin, env, sandbox, false)?;
+        let (launch, labels) = (Launch { argv: command.clone(), stdio, ..Launch::default() }, Default::default());
+        self.start(Draft { command, cwd, name: None, labels, size: None, keep: false, limits, scope }, owner, launch)
+            .await
+    }
+}

@@ -1,0 +1,35 @@
+use errand_api::{Approval, Result};
+use rusqlite::params;
+
+use super::{Json, Store};
+
+fn number(id: &str) -> Option<u32> {
+    id.strip_prefix('a')?.parse().ok()
+}
+
+impl Store {
+    pub fn next_approval(&self) -> Result<String> {
+        let last = self.column::<u32>("SELECT id FROM approvals ORDER BY id DESC LIMIT 1", [])?.pop();
+        Ok(format!("a{}", last.unwrap_or(0) + 1))
+    }
+
+    /// It is `open` while it is pending, or approved and not yet used.
+    pub fn save_approval(&self, approval: &Approval, open: bool) -> Result<()> {
+        self.write(
+            "INSERT OR REPLACE INTO approvals VALUES (?, ?, ?)",
+            params![number(&approval.id), open, Json(approval)],
+        )
+    }
+
+    pub fn approval(&self, id: &str) -> Result<Option<Approval>> {
+        Ok(self.documents("SELECT approval FROM approvals WHERE id = ?", [number(id)])?.pop())
+    }
+
+    pub fn open_approvals(&self) -> Result<Vec<Approval>> {
+        self.documents("SELECT approval FROM approvals WHERE open ORDER BY id", [])
+    }
+
+    pub fn all_approvals(&self) -> Result<Vec<Approval>> {
+        self.documents("SELECT approval FROM approvals ORDER BY id", [])
+    }
+}

@@ -1,0 +1,105 @@
+//! Tasks: snapshot, clone, confine, start, watch, harvest, check, receipt, apply.
+
+mod chore;
+mod driver;
+mod gateway;
+mod hook;
+mod results;
+mod settle;
+mod start;
+mod turn;
+
+use std::cell::Ref;
+use std::path::Path;
+use std::{fs, io};
+
+use errand_agents::Agent;
+use errand_api::{Context, Env, Error, Phase, Result, TaskSummary};
+use errand_sandbox::Route;
+use errand_workspace::{Git, Project, Snapshot, Store, Workspace};
+use serde::{Deserialize, Serialize};
+use turn::Turn;
+
+use crate::blocking;
+use crate::entry::Entry;
+use crate::record::Record;
+
+#[derive(Serialize, Deserialize)]
+pub struct Task {
+    agent: String,
+    model: Option<String>,
+    check: Option<String>,
+    project: Project,
+    snapshot: Snapshot,
+    /// The agent's own name for the conversation, to resume it by.
+    conversation: Option<String>,
+    pub turn: Turn,
+    /// The harvest that was last merged into the working tree, and the last that became a branch.
+    applied: Option<errand_workspace::Harvest>,
+    branched: Option<errand_workspace::Harvest>,
+    /// Its program has ended, and all that it left has been harvested.
+    pub closed: bool,
+}
+
+impl Record {
+    /// The private and the public side of a task.
+    fn task_mut(&mut self) -> Option<(&mut Task, &mut TaskSummary)> {
+        self.private.task.as_mut().zip(self.terminal.task.as_mut())
+    }
+}
+
+impl Entry {
+    fn task(&self) -> Result<Ref<'_, Task>> {
+        Ref::filter_map(self.record(), |record| record.private.task.as_ref()).map_err(|_| {
+            Error::conflict(format!("{} is a terminal, not a task", self.id)).hint("`errand do` starts a task")
+        })
+    }
+
+    fn change_task(&self, change: impl FnOnce(&mut Task, &mut TaskSummary)) -> Result<()> {
+        self.update(None, |record| _ = record.task_mut().map(|(task, summary)| change(task, summary)))
+    }
+
+    fn show_activity(&self, activity: &str) {
+        let activity = activity.lines().next().unwrap_or_default().chars().take(200).collect();
+        self.jot(|record| record.terminal.task.as_mut().map(|summary| summary.activity = Some(activity)));
+    }
+
+    fn agent(&self) -> Result<&'static dyn Agent> {
+        errand_agents::find(&self.task()?.agent)
+    }
+
+    pub fn is_resting(&self) -> bool {
+        self.record().phase() == Some(Phase::Resting)
+    }
+
+    /// The way to a task's model, from the owner's environment.
+    pub fn route(&self) -> Result<Option<Route>> {
+        if self.task().is_err() { Ok(None) } else { self.agent()?.route(&self.owner().env) }
+    }
+
+    /// Runs `work` off this thread, with the git that `env` finds.
+    async fn in_workspace<T: Send + 'static>(
+        &self,
+        env: &Env,
+        work: impl FnOnce(Workspace) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (project, snapshot) = self.task().map(|task| (task.project.clone(), task.snapshot.clone()))?;
+        let (stores, dir, git) = (self.server.stores(), self.server.folder(self.id).join("work"), Git::new(env));
+        blocking(move || work(Store::open(&stores, &git, &project)?.task(&snapshot, &dir))).await
+    }
+}
+
+/// Git has no empty folders, and a task starts where its caller stood. Nothing runs in `tree` yet, but it may hold links.
+fn make_subfolder(tree: &Path, subfolder: &Path) -> Result<()> {
+    let mut folder = tree.to_owned();
+    for name in subfolder {
+        folder.push(name);
+        match folder.symlink_metadata() {
+            Ok(found) if found.is_dir() => Ok(()),
+            Ok(_) => Err(io::ErrorKind::NotADirectory.into()),
+            Err(_) => fs::create_dir(&folder),
+        }
+        .with_context(|| format!("cannot start in {}", subfolder.display()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! Reading a task's results, and taking them.
+
+use errand_api::{
+    Applied, Apply, Bytes, Diff, Error, ErrorKind, GetReceipt, Happened, Patch, Phase, Receipt, Result, Serve,
+};
+use errand_workspace::Harvest;
+
+use super::Task;
+use crate::entry::Entry;
+use crate::rpc::Peer;
+
+impl Task {
+    /// Whether `harvest` holds work that the user has not taken. Once they have taken the rest, ignored files are none.
+    pub(super) fn lacks(&self, harvest: &Harvest) -> bool {
+        let has_files = |taken: &Option<Harvest>| taken.as_ref().is_some_and(|taken| taken.has_same_files(harvest));
+        let has_refs =
+            harvest.refs.is_empty() || self.branched.as_ref().is_some_and(|taken| taken.refs == harvest.refs);
+        let only_ignored = harvest.left_behind.iter().all(|left| left.reason == "ignored" || left.path == "…");
+        !(harvest.is_empty() || (has_files(&self.applied) || has_files(&self.branched)) && has_refs && only_ignored)
+    }
+}
+
+impl Entry {
+    fn receipt(&self, turn: Option<u32>) -> Result<Receipt> {
+        let (id, latest) = (self.id, self.task()?.turn.number);
+        let stored = self.server.store.receipt(id, turn.unwrap_or(u32::MAX))?;
+        stored.filter(|receipt| turn.is_none_or(|turn| turn == receipt.turn)).ok_or_else(|| match turn {
+            Some(turn) if turn != latest => {
+                Error::not_found(format!("{id} has no turn {turn}; its latest is {latest}"))
+            }
+            _ => self.trouble().unwrap_or_else(|| {
+                Error::conflict(format!("{id} has no receipt yet")).hint(format!("wait with `errand wait {id}`"))
+            }),
+        })
+    }
+
+    /// The harvest of a turn. If the latest one failed, as on a full disk, it is tried again.
+    async fn harvested(&self, turn: Option<u32>) -> Result<Harvest> {
+        let mut receipt = self.receipt(turn)?;
+        if receipt.tree.is_none() && self.is_resting() && receipt.turn == self.task()?.turn.number {
+            let _bench = self.bench.lock().await;
+            let harvest = self.harvest().await?;
+            (receipt.tree, receipt.files) = (Some(harvest.tree.clone()), Some(harvest.files.clone()));
+            self.server.store.save_receipt(&receipt, Some(&harvest))?;
+        }
+        let stored = self.server.store.harvest(self.id, receipt.turn)?.filter(|_| receipt.tree.is_some());
+        stored.ok_or_else(|| Error::failed(receipt.cause.unwrap_or_default()))
+    }
+}
+
+impl Serve<GetReceipt> for Peer {
+    async fn serve(&self, GetReceipt { id, turn }: GetReceipt) -> Result<Receipt> {
+        self.server.find(&id)?.receipt(turn)
+    }
+}
+
+impl Serve<Diff> for Peer {
+    async fn serve(&self, Diff { id, turn }: Diff) -> Result<Patch> {
+        let entry = self.server.find(&id)?;
+        let to = entry.harvested(turn).await?;
+        let since = self.server.store.harvest(entry.id, turn.map_or(0, |turn| turn - 1))?;
+        let patch =
+            entry.in_workspace(&entry.owner().env, move |workspace| workspace.diff(since.as_ref(), &to)).await?;
+        Ok(Patch { patch: Bytes(patch) })
+    }
+}
+
+impl Serve<Apply> for Peer {
+    async fn serve(&self, Apply { id, branch, env }: Apply) -> Result<Applied> {
+        let entry = self.server.find(&id)?;
+        let (id, env) = (entry.id, if env.is_empty() { entry.owner().env } else { env });
+        if matches!(entry.record().phase(), Some(Phase::Preparing | Phase::Working | Phase::Settling))
+            && entry.trouble().is_none()
+        {
+            return Err(Error::conflict(format!("{id} is still working")).hint(format!("wait with `errand wait {id}`")));
+        }
+        let harvest = entry.harvested(None).await?;
+        let _bench = entry.bench.lock().await;
+        let (since, to, name) = (entry.task()?.applied.clone(), harvest.clone(), branch.clone());
+        let taken = entry.in_workspace(&env, move |workspace| match name {
+            Some(name) => Ok((to.files.clone(), workspace.branch(&to, &name)?)),
+            None => Ok((workspace.apply(since.as_ref(), &to)?, Vec::new())),
+        });
+        let (files, refs) = taken.await.map_err(|error| match (error.kind, &branch) {
+            (ErrorKind::Conflict, None) => Error { message: format!("cannot apply {id}: {error}"), ..error }
+                .hint(format!("nothing was applied; run `errand apply {id} --branch NAME` and merge it")),
+            _ => error,
+        })?;
+        // The files are in place by now, so a store that cannot note it is no failure of the call.
+        let _ = entry.update(Some(Happened::Applied { branch: branch.clone() }), |record| {
+            let Some((task, summary)) = record.task_mut() else { return };
+            *if branch.is_some() { &mut task.branched } else { &mut task.applied } = Some(harvest.clone());
+            summary.unapplied = task.lacks(&harvest);
+        });
+        Ok(Applied { id, files, refs })
+    }
+}

@@ -1,0 +1,199 @@
+//! From the end of a turn to its receipt: the harvest, then the check.
+
+use std::io;
+use std::rc::Rc;
+
+use errand_api::{Check, Context, Error, Happened, Limits, Outcome, Phase, Receipt, Result, Tier, Time};
+use errand_workspace::Harvest;
+
+use super::chore::{Chore, Finished};
+use super::turn::Ending;
+use crate::confine::BINARY_INSIDE;
+use crate::entry::Entry;
+use crate::retention::discard;
+
+const HARVEST_SECONDS: u64 = 1800;
+
+impl Entry {
+    pub(super) async fn settle(self: &Rc<Self>, ending: Ending) -> Result<()> {
+        let is_blocked = ending.outcome == Outcome::Blocked;
+        self.change_task(|task, summary| {
+            // A blocked turn goes on when a person has answered.
+            task.turn.ending = (!is_blocked).then(|| ending.clone());
+            summary.phase = Phase::Settling;
+        })?;
+        // An agent that has died or is asking something says why on its screen.
+        let died = ending.outcome == Outcome::Failed && self.record().terminal.has_ended() && self.agent()?.converses();
+        let screen = (is_blocked || died && !ending.halts).then(|| self.screen_text());
+        if ending.halts {
+            self.end_processes().await?;
+            self.server.until(|| self.record().terminal.has_ended().then_some(())).await;
+        }
+        let _bench = self.bench.lock().await;
+        let is_last_harvest = self.record().terminal.has_ended();
+        let harvest = self.harvest().await;
+        let check = match &harvest {
+            Ok(harvest) if ending.outcome == Outcome::Done => self.check(harvest).await?,
+            _ => None,
+        };
+        let cause = [ending.cause, screen].into_iter().flatten().reduce(|cause, screen| format!("{cause}\n\n{screen}"));
+        self.store_receipt(ending.outcome, cause, harvest, check, is_last_harvest).await
+    }
+
+    /// An agent that stayed alive may have changed files since its receipt. They get a receipt of their own.
+    pub(super) async fn close(self: &Rc<Self>) -> Result<()> {
+        let _bench = self.bench.lock().await;
+        let (last, harvest) = (self.server.store.harvest(self.id, u32::MAX)?, self.harvest().await);
+        match (last, &harvest) {
+            (Some(last), Ok(now))
+                if last.has_same_files(now) && (last.own_commits, &last.refs) == (now.own_commits, &now.refs) =>
+            {
+                self.change_task(|task, summary| (task.closed, summary.activity) = (true, None))
+            }
+            _ => {
+                self.begin_turn(Phase::Settling)?;
+                let cause = "these changes were made after the last turn had ended, and were not checked";
+                self.store_receipt(Outcome::Cancelled, Some(cause.into()), harvest, None, true).await
+            }
+        }
+    }
+
+    /// Only a fresh sandbox reads the clone, because its git settings and hooks can run code.
+    pub(super) async fn harvest(&self) -> Result<Harvest> {
+        self.show_activity("collecting the changes");
+        let (mut scope, env) = (self.scope()?, self.owner().env);
+        let errand =
+            if scope.tier == Tier::None { self.server.daemon.binary.to_string_lossy() } else { BINARY_INSIDE.into() };
+        if scope.tier != Tier::None {
+            (scope.tier, scope.mounts) = (Tier::ReadOnly, Vec::new());
+        }
+        let request = self.in_workspace(&env, |workspace| Ok(workspace.harvest_request())).await?;
+        let (reader, writer) = io::pipe().context("cannot make a pipe")?;
+        let chore = Chore {
+            argv: vec![errand.into(), "__collect".into(), request],
+            cwd: scope.project.clone(),
+            scope,
+            env: Default::default(),
+            limits: Limits { time: Some(HARVEST_SECONDS), ..Limits::default() },
+            network: false,
+            stdout: Some(writer.into()),
+        };
+        let (finished, received) = tokio::join!(
+            self.run_chore(chore, std::future::pending()),
+            self.in_workspace(&env, |workspace| workspace.receive(reader))
+        );
+        let Finished { exit, output } = finished?;
+        received.map_err(|error| match (exit, output.trim()) {
+            (Err(stopped), _) => stopped,
+            (Ok(0), _) | (_, "") => error,
+            (_, said) => Error::failed(format!("{error} ({said})")),
+        })
+    }
+
+    async fn check(&self, harvest: &Harvest) -> Result<Option<Check>> {
+        let Some(command) = self.task()?.check.clone() else { return Ok(None) };
+        self.show_activity(&format!("checking: {command}"));
+        let (folder, harvest, owner) = (self.server.folder(self.id).join("check"), harvest.clone(), self.owner());
+        let (into, subfolder) = (folder.clone(), self.task()?.project.subfolder.clone());
+        let run = async {
+            discard(folder.clone()).await?;
+            let mut scope = self.scope()?;
+            let checkout = self.in_workspace(&owner.env, move |workspace| {
+                let tree = workspace.check_out_result(&harvest, &into)?;
+                super::make_subfolder(&tree, &subfolder).map(|()| tree)
+            });
+            scope.source = checkout.await?;
+            let (cwd, limits) = (self.record().terminal.cwd.clone(), self.record().private.limits);
+            let argv = ["/bin/sh", "-c", "--", &command].map(String::from).into();
+            let cancelled = self
+                .server
+                .until(|| self.task().ok()?.turn.cancelled.then(|| Error::failed("it was stopped on request")));
+            self.run_chore(
+                Chore { argv, scope, cwd, env: owner.extra.clone(), limits, network: true, stdout: None },
+                cancelled,
+            )
+            .await
+        };
+        let Finished { exit, mut output } =
+            run.await.unwrap_or_else(|error| Finished { exit: Err(error), output: String::new() });
+        if let Err(error) = &exit {
+            output += &format!("\n[errand: the check did not finish: {error}]");
+        }
+        discard(folder).await?;
+        Ok(Some(Check { command, exit: exit.ok(), output }))
+    }
+
+    async fn store_receipt(
+        &self,
+        outcome: Outcome,
+        cause: Option<String>,
+        harvest: Result<Harvest>,
+        check: Option<Check>,
+        closed: bool,
+    ) -> Result<()> {
+        let (store, number) = (&self.server.store, self.task()?.turn.number);
+        let files = match (store.harvest(self.id, number - 1)?, harvest.clone()) {
+            (Some(last), Ok(now)) => {
+                Some(self.in_workspace(&self.owner().env, move |workspace| workspace.files(Some(&last), &now)).await?)
+            }
+            (_, now) => now.ok().map(|now| now.files),
+        };
+        let mut receipt = self.draft_receipt(outcome, cause)?;
+        (receipt.files, receipt.check) = (files, check);
+        match &harvest {
+            Ok(harvest) => {
+                (receipt.tree, receipt.refs, receipt.left_behind) =
+                    (Some(harvest.tree.clone()), harvest.refs.clone(), harvest.left_behind.clone())
+            }
+            Err(error) => {
+                let kept = format!(
+                    "the changes could not be collected: {error}; they are kept in {}",
+                    self.scope()?.source.display()
+                );
+                receipt.outcome = if outcome == Outcome::Done { Outcome::Failed } else { outcome };
+                receipt.cause = Some(receipt.cause.map_or(kept.clone(), |cause| format!("{cause}\n{kept}")));
+            }
+        }
+        let unapplied = harvest.as_ref().map_or(Ok(true), |harvest| self.task().map(|task| task.lacks(harvest)))?;
+        let happened = Happened::Receipt { turn: number, outcome: receipt.outcome };
+        // The record moves on only when the receipt is safe: if the server dies between the two, this runs again.
+        store.save_receipt(&receipt, harvest.as_ref().ok())?;
+        self.update(Some(happened), |record| {
+            let Some((task, summary)) = record.task_mut() else { return };
+            (summary.outcome, summary.unapplied, summary.activity) = (Some(receipt.outcome), unapplied, None);
+            summary.phase = if outcome == Outcome::Blocked { Phase::Blocked } else { Phase::Resting };
+            if summary.phase == Phase::Resting {
+                (task.turn.answer, task.turn.ended, task.closed) = (None, Some(receipt.ended), closed);
+            }
+        })
+    }
+
+    fn draft_receipt(&self, outcome: Outcome, cause: Option<String>) -> Result<Receipt> {
+        let (record, task) = (self.record(), self.task()?);
+        let (terminal, snapshot, turn) = (&record.terminal, &task.snapshot, &task.turn);
+        Ok(Receipt {
+            id: self.id,
+            turn: turn.number,
+            agent: task.agent.clone(),
+            sandbox: terminal.sandbox,
+            outcome,
+            cause,
+            answer: turn.answer.clone(),
+            base: snapshot.base.clone(),
+            head: snapshot.head.clone(),
+            uncommitted: snapshot.uncommitted,
+            tree: None,
+            files: None,
+            refs: Vec::new(),
+            left_out: snapshot.left_out.clone(),
+            left_behind: Vec::new(),
+            check: None,
+            network: terminal.confined.as_ref().map(|confined| confined.network.clone()),
+            usage: turn.usage,
+            limit: terminal.limit,
+            notices: snapshot.notices.clone(),
+            started: turn.started,
+            ended: Time::now(),
+        })
+    }
+}

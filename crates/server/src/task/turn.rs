@@ -1,0 +1,141 @@
+//! One turn of a task, and the rule that says when and how it has ended. Nothing here acts.
+
+use std::time::Duration;
+
+use errand_api::{Brief, Life, Limit, Outcome, Report, Status, Terminal, Time, Usage};
+use serde::{Deserialize, Serialize};
+
+/// An agent that has not taken its prompt by now shows a dialog that reports no status.
+const START: Duration = Duration::from_secs(60);
+/// How long the hook may lag behind the status.
+const HOOK_LAG: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Turn {
+    pub number: u32,
+    pub started: Time,
+    /// Whether the agent has taken the prompt.
+    pub submitted: bool,
+    /// Whether it has reported `working`. Until then, its status is left over from before.
+    pub worked: bool,
+    /// The status that it came to after working, with its message, and when.
+    rest: Option<(Status, Option<String>, Time)>,
+    pub answer: Option<String>,
+    /// What the agent's hook or its model's server said went wrong.
+    pub failure: Option<String>,
+    pub usage: Option<Usage>,
+    /// Once it is set, nothing that the agent does changes it.
+    pub ending: Option<Ending>,
+    /// Someone has asked for the turn to stop, which also stops its check.
+    pub cancelled: bool,
+    /// When its receipt was stored.
+    pub ended: Option<Time>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ending {
+    pub outcome: Outcome,
+    pub cause: Option<String>,
+    /// Whether the agent is still at work, and must be ended before the harvest.
+    pub halts: bool,
+}
+
+impl Ending {
+    pub fn new(outcome: Outcome, cause: impl Into<String>) -> Self {
+        Self { outcome, cause: Some(cause.into()), halts: false }
+    }
+
+    pub fn halting(outcome: Outcome, cause: impl Into<String>) -> Self {
+        Self { halts: true, ..Self::new(outcome, cause) }
+    }
+
+    pub const DONE: Self = Self { outcome: Outcome::Done, cause: None, halts: false };
+}
+
+/// What a turn is judged by, besides itself.
+pub struct Facts<'a> {
+    pub terminal: &'a Terminal,
+    pub agent: &'a str,
+    pub converses: bool,
+    pub limit: Option<Duration>,
+    pub now: Time,
+}
+
+impl Turn {
+    pub fn new(number: u32) -> Self {
+        let (rest, answer, failure, usage, ending, ended) = Default::default();
+        let (started, submitted, worked, cancelled) = (Time::now(), false, false, false);
+        Self { number, started, submitted, worked, rest, answer, failure, usage, ending, cancelled, ended }
+    }
+
+    /// Takes in a change of the terminal's status.
+    pub fn follow(&mut self, report: &Report) {
+        match report.state {
+            Status::Working => (self.worked, self.rest) = (true, None),
+            Status::Idle | Status::Done | Status::Error if self.worked && self.rest.is_none() => {
+                self.rest = Some((report.state, report.msg.clone(), Time::now()));
+            }
+            _ => {}
+        }
+    }
+
+    /// How the turn has ended, or else when to look again if nothing changes.
+    pub fn judge(&self, facts: &Facts<'_>) -> Result<Ending, Option<Time>> {
+        let Facts { terminal, agent, converses, limit, now } = *facts;
+        let failed = |otherwise: String| Ending::new(Outcome::Failed, self.failure.clone().unwrap_or(otherwise));
+        let mut next: Option<Time> = None;
+        let mut has_passed = |time: Time| {
+            next = next.into_iter().chain((time > now).then_some(time)).min();
+            time <= now
+        };
+        let rest = self.rest.as_ref().filter(|_| converses);
+        let ending = if let Some(ending) = &self.ending {
+            ending.clone()
+        } else if self.answer.is_some()
+            && (matches!(rest, Some((Status::Done, ..))) || !converses && terminal.exit == Some(0))
+        {
+            Ending::DONE
+        } else if self.cancelled {
+            Ending::halting(Outcome::Cancelled, "it was stopped on request")
+        } else if let Some(hit) = terminal.limit {
+            Ending::halting(
+                if hit.limit == Limit::Time { Outcome::TimedOut } else { Outcome::Failed },
+                format!("it hit {hit}"),
+            )
+        } else if terminal.life == Life::Lost {
+            Ending::new(Outcome::Lost, "it ended while no server was running, as at a reboot")
+        } else if terminal.life == Life::Exited {
+            let status = terminal.exit.map_or("an unknown status".into(), |code| format!("status {code}"));
+            failed(if converses {
+                format!("{agent} exited with {status} before it answered")
+            } else {
+                format!("the command exited with {status}")
+            })
+        } else if let Some(limit) = limit.filter(|limit| has_passed(self.started.after(*limit))) {
+            let why = self.failure.as_ref().map(|failure| format!("; {failure}")).unwrap_or_default();
+            Ending::halting(Outcome::TimedOut, format!("it hit the time limit of {}{why}", Brief(limit)))
+        } else if terminal.status == Status::Blocked {
+            let message = terminal.reports.iter().find(|report| report.id.is_none()).and_then(|root| root.msg.as_ref());
+            Ending::new(
+                Outcome::Blocked,
+                format!("{agent} needs a person{}", message.map(|text| format!(": {text}")).unwrap_or_default()),
+            )
+        } else if let Some((status, message, since)) = rest {
+            match status {
+                Status::Idle => Ending::new(Outcome::Cancelled, "it was interrupted"),
+                Status::Error if self.failure.is_some() || has_passed(since.after(HOOK_LAG / 10)) => {
+                    failed(message.clone().unwrap_or_else(|| format!("{agent} reported an error")))
+                }
+                _ if has_passed(since.after(HOOK_LAG)) => {
+                    failed(format!("{agent} finished, but its hook passed on no answer"))
+                }
+                _ => return Err(next),
+            }
+        } else if converses && !self.submitted && has_passed(self.started.after(START)) {
+            Ending::new(Outcome::Blocked, format!("{agent} has not taken the prompt, and may be showing a dialog"))
+        } else {
+            return Err(next);
+        };
+        Ok(ending)
+    }
+}
