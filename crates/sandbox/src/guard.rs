@@ -17,6 +17,9 @@ const FOLDERS: &[&str] = &[
     ".mozilla", ".config/google-chrome", ".config/chromium",
 ];
 
+/// Folders of credentials wherever they are.
+const KEYS: &[&str] = &[".ssh", ".gnupg"];
+
 /// Files of credentials, in folders that are harmless without them.
 #[rustfmt::skip]
 const FILES: &[&str] = &[
@@ -65,6 +68,8 @@ enum Kind {
     System,
     State,
     Credentials,
+    /// A file of credentials that is not there, so the folders above it are harmless.
+    Absent,
 }
 
 /// The forbidden places, as they are at this moment, with links resolved.
@@ -76,65 +81,51 @@ pub(crate) struct Guard {
 impl Guard {
     pub fn new(host: &Host) -> Self {
         let mut places = Vec::new();
-        let mut add = |path: PathBuf, kind, always| {
+        let mut add = |path: PathBuf, kind, if_absent| {
             let real = path.exists().then(|| fs::canonicalize(&path).ok()).flatten();
-            if real.is_some() || always {
-                places.extend(real.filter(|real| *real != path).into_iter().chain([path]).map(|path| (path, kind)));
-            }
+            let kind = if real.is_some() { kind } else { if_absent };
+            places.extend(real.filter(|real| *real != path).into_iter().chain([path]).map(|path| (path, kind)));
         };
         // The account's own home counts too, when HOME names another.
         let account = std::env::home_dir().filter(|home| *home != host.home);
         for home in std::iter::once(&host.home).chain(&account) {
-            add(home.clone(), Kind::Home, true);
+            add(home.clone(), Kind::Home, Kind::Home);
         }
-        host.private.iter().for_each(|path| add(path.clone(), Kind::State, true));
-        for (names, always) in [(FOLDERS, true), (FILES, false)] {
+        host.private.iter().for_each(|path| add(path.clone(), Kind::State, Kind::State));
+        for (names, if_absent) in [(FOLDERS, Kind::Credentials), (FILES, Kind::Absent)] {
             for name in names {
                 let (usual, moved) = (host.home.join(name), host.locate(name));
                 let others = (moved != usual).then_some(moved).into_iter().chain(account.iter().map(|a| a.join(name)));
-                others.chain([usual]).for_each(|path| add(path, Kind::Credentials, always));
+                others.chain([usual]).for_each(|path| add(path, Kind::Credentials, if_absent));
             }
         }
-        for list in LISTS.iter().filter_map(|name| host.env.get(*name)) {
-            list.split(':').filter(|path| path.starts_with('/')).for_each(|p| add(p.into(), Kind::Credentials, false));
-        }
+        let listed = LISTS.iter().filter_map(|name| host.env.get(*name)).flat_map(std::env::split_paths);
+        listed.filter(|path| path.is_absolute()).for_each(|path| add(path, Kind::Credentials, Kind::Absent));
         let system = SYSTEM.iter().map(Path::new).chain(host.variable("XDG_RUNTIME_DIR"));
-        system.for_each(|path| add(path.into(), Kind::System, true));
+        system.for_each(|path| add(path.into(), Kind::System, Kind::System));
         let shared = SHARED.iter().map(Path::new).chain(host.variable("TMPDIR"));
-        shared.for_each(|path| add(path.into(), Kind::Shared, true));
+        shared.for_each(|path| add(path.into(), Kind::Shared, Kind::Shared));
         Self { places, installations: INSTALLATIONS.iter().map(|name| host.home.join(name)).collect() }
     }
 
     /// Takes a path with no links in it.
     pub fn admit(&self, real: &Path) -> Result<()> {
-        let refuse = |why: &str| {
-            Error::denied(format_args!("a sandbox may not see {}: {why}", real.display()))
-                .hint("name a folder that holds only the work, such as the project's own")
-        };
-        if let Some((place, kind)) = self.conflict(real) {
-            let what = match kind {
-                Kind::Home => "your home folder",
-                Kind::Shared => "a folder that other programs share",
-                Kind::System => "a system folder",
-                Kind::State => "errand's own state",
-                Kind::Credentials => "a store of credentials",
-            };
-            return Err(refuse(&if place == real {
-                format!("it is {what}")
-            } else {
-                let relation = if real.starts_with(place) { "is inside" } else { "contains" };
-                format!("it {relation} {}, {what}", place.display())
-            }));
-        }
+        let held = || self.places.iter().find(|(place, kind)| *kind != Kind::Absent && place.starts_with(real));
         // Other people's homes and old copies of one's own are known only by what they hold.
-        let has_keys = |name| real.iter().any(|part| part == name) || real.join(name).is_dir();
-        if let Some(name) = [".ssh", ".gnupg"].into_iter().find(|&name| has_keys(name)) {
-            return Err(refuse(&format!("{name} is a store of credentials")));
-        }
-        if !real.is_dir() && !real.is_file() {
-            return Err(refuse("it is neither a folder nor a plain file"));
-        }
-        Ok(())
+        let keys = || KEYS.iter().map(|name| real.join(name)).find(|folder| folder.is_dir());
+        let why = (self.around(real))
+            .or_else(|| held().map(|(place, kind)| relation(real, place, *kind)))
+            .or_else(|| keys().map(|place| relation(real, &place, Kind::Credentials)))
+            .or_else(|| (!real.is_dir() && !real.is_file()).then(|| "it is neither a folder nor a plain file".into()));
+        why.map_or(Ok(()), |why| {
+            Err(Error::denied(format_args!("a sandbox may not see {}: {why}", real.display()))
+                .hint("name a folder that holds only the work, such as the project's own"))
+        })
+    }
+
+    pub fn check_reachable(&self, real: &Path) -> Result<()> {
+        let refuse = |why| Err(Error::denied(format_args!("{} is out of bounds: {why}", real.display())));
+        self.around(real).map_or(Ok(()), refuse)
     }
 
     /// Whether a toolchain may be shown at this path, which has no links in it.
@@ -142,18 +133,15 @@ impl Guard {
         self.installations.iter().any(|folder| real.starts_with(folder)) || self.admit(real).is_ok()
     }
 
-    fn conflict(&self, real: &Path) -> Option<&(PathBuf, Kind)> {
+    /// Says which place a path is in, of those that are forbidden all through.
+    fn around(&self, real: &Path) -> Option<String> {
         // Desktops mount removable drives at /run/media/USER/DRIVE.
         let drive = real.starts_with("/run/media") && real.components().count() > 4;
-        self.places.iter().find(|(place, kind)| {
-            let closed = matches!(kind, Kind::State | Kind::Credentials) || (*kind == Kind::System && !drive);
-            place.starts_with(real) || (closed && real.starts_with(place))
-        })
-    }
-
-    pub fn encloses(&self, real: &Path) -> bool {
-        let closed = |kind: &Kind| matches!(kind, Kind::State | Kind::Credentials | Kind::System);
-        self.places.iter().any(|(place, kind)| closed(kind) && real.starts_with(place))
+        let closed = |kind| !matches!(kind, Kind::Home | Kind::Shared) && !(kind == Kind::System && drive);
+        let known = self.places.iter().find(|(place, kind)| closed(*kind) && real.starts_with(place));
+        let keys = || real.ancestors().find(|folder| KEYS.iter().any(|name| folder.ends_with(name)));
+        (known.map(|(place, kind)| relation(real, place, *kind)))
+            .or_else(|| keys().map(|place| relation(real, place, Kind::Credentials)))
     }
 
     /// What must be covered up where it lies inside a system folder.
@@ -165,5 +153,20 @@ impl Guard {
     /// Whether `path` is spelled as a part of errand's own state.
     pub fn is_own(&self, path: &Path) -> bool {
         self.places.iter().any(|(place, kind)| *kind == Kind::State && path.starts_with(place) && path != place)
+    }
+}
+
+fn relation(path: &Path, place: &Path, kind: Kind) -> String {
+    let what = match kind {
+        Kind::Home => "your home folder",
+        Kind::Shared => "a folder that other programs share",
+        Kind::System => "a system folder",
+        Kind::State => "errand's own state",
+        Kind::Credentials | Kind::Absent => "a store of credentials",
+    };
+    match (path.starts_with(place), place.starts_with(path)) {
+        (true, true) => format!("it is {what}"),
+        (true, false) => format!("it is inside {}, {what}", place.display()),
+        _ => format!("it contains {}, {what}", place.display()),
     }
 }

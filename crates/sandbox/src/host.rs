@@ -16,7 +16,7 @@ use crate::{environment, toolchains};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Host {
     pub(crate) env: BTreeMap<String, String>,
-    /// The owner's home with links resolved, which is also where the private home appears.
+    /// With links resolved.
     pub(crate) home: PathBuf,
     pub(crate) private: Vec<PathBuf>,
     pub(crate) errand: PathBuf,
@@ -44,15 +44,13 @@ impl Host {
         Ok(real)
     }
 
-    /// Refuses a real path, which need not exist, that lies in errand's state, a system folder or a store of credentials.
+    /// Refuses a path in errand's state, a store of credentials or a system folder. It need not exist, and must have
+    /// no links in it.
     pub fn check_reachable(&self, real: &Path) -> Result<()> {
-        match Guard::new(self).encloses(real) {
-            true => Err(Error::denied(format_args!("{} is in a private or system folder", real.display()))),
-            false => Ok(()),
-        }
+        Guard::new(self).check_reachable(real)
     }
 
-    /// The owner's home, which is also where the private home appears.
+    /// The owner's home, which is also where the private home appears inside.
     pub fn home(&self) -> &Path {
         &self.home
     }

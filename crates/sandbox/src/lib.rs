@@ -13,6 +13,7 @@ mod home;
 mod host;
 mod layout;
 mod linux;
+mod listener;
 mod policy;
 mod settings;
 mod toolchains;

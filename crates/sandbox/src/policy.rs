@@ -37,8 +37,6 @@ pub struct Policy {
     pub tier: Tier,
     /// The tier decides whether it is writable.
     pub project: Mount,
-    /// Whether the project's `.git`, which must exist, is read-only.
-    pub seal_git: bool,
     /// Holds the private home, temp and cache layers, from one launch to the next. Remove it with [`crate::discard`].
     pub dir: PathBuf,
     pub cwd: PathBuf,
@@ -50,6 +48,9 @@ pub struct Policy {
     pub env: BTreeMap<String, String>,
     /// Whether standard input is a PTY that becomes the controlling terminal.
     pub terminal: bool,
+    /// Keeps the `.git` at the top of a writable project read-only. In the user's own folder, what is written there
+    /// would run on the host at their next git command (P9).
+    pub seal_git: bool,
     /// Whether there is a proxy. The strict tier has none.
     pub network: bool,
     pub limits: Limits,
@@ -66,12 +67,12 @@ impl Policy {
             tier,
             cwd: project.target.clone(),
             project,
-            seal_git: false,
             dir: dir.into(),
             mounts: Vec::new(),
             programs: Vec::new(),
             env: BTreeMap::new(),
             terminal: false,
+            seal_git: false,
             network: tier != Tier::Strict,
             limits: Limits::default(),
             publish: Vec::new(),
@@ -92,9 +93,7 @@ impl Policy {
     pub(crate) fn named(&self) -> impl Iterator<Item = Mount> {
         let project = Mount { writable: self.tier == Tier::Workspace, ..self.project.clone() };
         let mount = |mount: &Mount| Mount { writable: mount.writable && !self.is_strict(), ..mount.clone() };
-        let (source, target) = (project.source.join(".git"), project.target.join(".git"));
-        let git = (self.seal_git && project.writable).then_some(Mount { source, target, writable: false });
-        std::iter::once(project).chain(git).chain(self.mounts.iter().map(mount))
+        std::iter::once(project).chain(self.mounts.iter().map(mount))
     }
 
     /// Whether a sandbox may have chosen what is at `path` on the host.

@@ -1,6 +1,7 @@
 //! Routes on a port of the host's loopback, for an agent that has no sandbox. Every account can reach such a port.
 
 use std::net::TcpListener;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use errand_api::{Context, Result, Secret};
@@ -38,7 +39,7 @@ impl Egress {
         let doing = "cannot serve the model's route";
         let pass = Arc::new(Pass { host: listener.local_addr().context(doing)?.to_string(), token });
         listener.set_nonblocking(true).context(doing)?;
-        crate::linux::accept(&listener.into(), |client| self.clone().converse(client, Some(pass.clone()))).await;
+        crate::listener::accept(listener.as_fd(), |client| self.clone().converse(client, Some(pass.clone()))).await;
         Ok(())
     }
 }

@@ -18,7 +18,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 
 pub use launch::{Launch, Starting, prepare};
 use rustix::fs::{Mode, OFlags};
-pub use sandbox::{Sandbox, accept};
+pub use sandbox::Sandbox;
 pub(crate) use splice::join;
 pub use stage::inner_stage;
 

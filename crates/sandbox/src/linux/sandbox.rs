@@ -10,18 +10,17 @@ use errand_api::{Context, Error, Limit, LimitHit, Published, Result};
 use rustix::net::RecvFlags;
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::{TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 
 use super::cgroup::Cgroup;
 use super::watchdog::{Bounds, Meter};
 use super::wire::{self, Ended, Order};
 use crate::Egress;
+use crate::listener::accept;
 
 const VERSION: u32 = 1;
 const TICK: Duration = Duration::from_millis(250);
-/// For each listener. Further connections wait their turn.
-const CONNECTIONS: usize = 256;
 
 /// When every copy of its descriptors is closed, everything inside dies (P6).
 #[derive(Debug)]
@@ -111,7 +110,7 @@ impl Sandbox {
         for index in 0..parts.listeners.len() {
             let (parts, egress) = (parts.clone(), egress.clone());
             loops.spawn(async move {
-                let listener = &parts.listeners[index];
+                let listener = parts.listeners[index].as_fd();
                 match index.checked_sub(proxies).map(|index| parts.note.published[index].port) {
                     None => accept(listener, |client| egress.clone().serve(client)).await,
                     Some(port) => accept(listener, |client| parts.clone().forward(client, port)).await,
@@ -207,24 +206,5 @@ impl Parts {
             }
         }
         Err(io::ErrorKind::ConnectionRefused.into())
-    }
-}
-
-pub async fn accept<F: Future<Output = ()> + Send + 'static>(listener: &OwnedFd, handle: impl Fn(TcpStream) -> F) {
-    let mut connections = JoinSet::new();
-    // An error means that descriptors have run out, or that a client gave up: both pass.
-    loop {
-        if let Ok(listener) = listener.try_clone().and_then(|listener| TcpListener::from_std(listener.into())) {
-            loop {
-                tokio::select! {
-                    Some(_) = connections.join_next() => {}
-                    accepted = listener.accept(), if connections.len() < CONNECTIONS => match accepted {
-                        Ok((client, _)) => drop(connections.spawn(handle(client))),
-                        Err(_) => break,
-                    },
-                }
-            }
-        }
-        tokio::time::sleep(TICK).await;
     }
 }

@@ -8,7 +8,7 @@ use std::os::unix::net::{SocketAddr, UnixListener};
 use std::process::Stdio;
 
 use errand_api::{ErrorKind, Tier};
-use errand_sandbox::{Mount, home_dir, prepare, write_home};
+use errand_sandbox::{Mount, Policy, home_dir, prepare, write_home};
 
 use crate::kit::{Owner, in_own_network, mount, spawn};
 
@@ -213,4 +213,29 @@ async fn links_left_in_the_private_home_redirect_nothing() {
 
     fs::set_permissions(home_dir(&policy.dir).join("my code"), fs::Permissions::from_mode(0o0)).unwrap();
     assert_eq!(owner.run(&policy, "ls").await.ok(), "work");
+}
+
+#[tokio::test]
+async fn p9_the_users_own_git_folder_can_be_sealed() {
+    let owner = Owner::new();
+    owner.outside("git init -q").await.ok();
+    let sealed = Policy { seal_git: true, ..owner.policy(Tier::Workspace) };
+    assert_eq!(owner.run(&sealed, "touch work; git status --short").await.ok(), "?? work");
+    for script in ["git config core.fsmonitor false", "touch .git/post-commit", "mv .git aside"] {
+        assert_ne!(owner.run(&sealed, script).await.code, Some(0), "{script}");
+        owner.inside(script).await.ok();
+    }
+    assert_eq!(owner.run(&sealed, "ls -A").await.ok(), "aside\nwork");
+    symlink("aside", owner.project.join(".git")).unwrap();
+    assert_eq!(prepare(&owner.host(), &sealed, &["true".into()]).unwrap_err().kind, ErrorKind::Denied);
+}
+
+#[test]
+fn p11_files_in_state_and_credentials_are_out_of_reach() {
+    let owner = Owner::new();
+    let reachable = |path| owner.host().check_reachable(&owner.home.join(path)).is_ok();
+    assert!(
+        [".ssh/new", ".netrc", ".local/state/errand/db", "/proc/1/environ"].into_iter().all(|path| !reachable(path))
+    );
+    assert!(["notes.txt", ".config", "my code/new/file"].into_iter().all(reachable));
 }

@@ -132,3 +132,29 @@ async fn a_reply_streams_and_a_drain_waits_for_its_end() {
     assert!(Ran::new(child.wait_with_output().await.unwrap()).ok().ends_with("body: 5"));
     sandbox.finish(Some(0));
 }
+
+#[tokio::test]
+async fn p12_with_no_sandbox_a_route_needs_its_token() {
+    let (owner, (_server, port)) = (Owner::new(), echo_server(&[]).await);
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let gateway = listener.local_addr().unwrap();
+    let rules = Rules {
+        allow: crate::kit::allow(&["127.0.0.1"]).allow,
+        ..rules(Protocol::Anthropic, format!("http://127.0.0.1:{port}"))
+    };
+    tokio::spawn(Egress::new(rules, Arc::new(Log::default())).serve_routes(listener, Secret::new("token")));
+    for (arguments, status) in [
+        ("-H 'x-api-key: token'", "200"),
+        ("-H 'authorization: Bearer token'", "200"),
+        ("", "401"),
+        ("-H 'x-api-key: toke'", "401"),
+        ("-H 'x-api-key: token' -H 'origin: http://page.test'", "401"),
+        ("-H 'x-api-key: token' -H 'host: page.test:80'", "401"),
+    ] {
+        let ran =
+            owner.outside(&format!("curl -s -w %{{http_code}} -d hi {arguments} {gateway}/route/m/v1/messages")).await;
+        assert!(ran.ok().ends_with(status) && !ran.out.contains(": token"), "{arguments}: {ran:?}");
+    }
+    let ran = owner.outside(&format!("curl -s -H 'x-api-key: token' --proxy {gateway} 127.0.0.1:{port}/x")).await;
+    assert!(ran.ok().contains("needs its token"));
+}
