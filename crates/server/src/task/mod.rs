@@ -1,6 +1,7 @@
 //! Tasks: snapshot, clone, confine, start, watch, harvest, check, receipt, apply.
 
 mod chore;
+mod conversation;
 mod driver;
 mod gateway;
 mod hook;
