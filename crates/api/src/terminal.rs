@@ -176,6 +176,8 @@ wire! { params:
         pub limit: Option<usize>,
         /// Only those older than this one.
         pub before: Option<TerminalId>,
+        /// Leave `foreground` out, which is slow to look up.
+        pub brief: bool,
     }
 
     /// Gives one terminal's record.

@@ -9,7 +9,7 @@ mod session;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Hand work to any coding agent, in a sandbox, and get a receipt.
 #[derive(Parser)]
@@ -29,6 +29,11 @@ fn main() -> ExitCode {
     if let Some(outcome) = internal::run() {
         return output::conclude(outcome, false);
     }
-    let Cli { json, session, command } = Cli::parse();
+    let Cli { json, session, command } = Cli::try_parse().unwrap_or_else(|error| {
+        // Only the command that is run is built, which saves time. Help needs them all.
+        let mut whole = Cli::command();
+        whole.build();
+        whole.try_get_matches().err().unwrap_or(error).exit()
+    });
     output::conclude(session::Session::new(session, json).and_then(|mut session| command.run(&mut session)), json)
 }

@@ -5,6 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
 use errand_api::{Client, Context, Env, Error, ErrorKind, Home, Method, Origin, Result, unix};
+use errand_sandbox::Host;
 use rustix::fs::Mode;
 use serde::Serialize;
 
@@ -50,7 +51,9 @@ impl Session {
             None if std::mem::replace(&mut self.has_connected, true) && !self.home.socket().exists() => {
                 Err(Error::failed("the server was stopped"))
             }
-            None => errand_keeper::connect_or_start(&self.home),
+            None => errand_keeper::connect_or_start(&self.home, || {
+                Host::new(&self.env, Vec::new(), PathBuf::new()).ok()?.scope(self.env.get("USER")?)
+            }),
         }
     }
 

@@ -35,6 +35,10 @@ pub struct Daemon {
 impl Daemon {
     /// The process gets its link as standard input, and nothing of this one's environment.
     pub fn spawn(&self, role: Role) -> io::Result<(Child, Channel)> {
+        self.spawn_through(None, role)
+    }
+
+    fn spawn_through(&self, launcher: Option<Command>, role: Role) -> io::Result<(Child, Channel)> {
         let (ours, theirs) = UnixStream::pair()?;
         let log = File::options().create(true).append(true).mode(0o600).open(self.home.log());
         let log = log.inspect(|log| {
@@ -43,13 +47,19 @@ impl Daemon {
             }
         });
         let binary = if self.binary.exists() { &self.binary } else { Path::new(linux::OWN_BINARY) };
-        let mut command = Command::new(binary);
+        let mut command = launcher.map_or_else(
+            || bare(binary),
+            |mut launcher| {
+                launcher.arg(binary);
+                launcher
+            },
+        );
         command.arg(match role {
             Role::Keeper => "__keeper",
             Role::Server => "__server",
         });
         command.arg(&self.binary).arg(&self.home.root).arg(&self.home.session).arg(&self.home.config);
-        command.env_clear().current_dir("/").stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
+        command.current_dir("/").stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
         // A full disk must not keep the server from starting, or nothing could be removed.
         command.stderr(log.map_or_else(|_| Stdio::null(), Stdio::from));
         linux::detach(&mut command);
@@ -70,8 +80,16 @@ impl Daemon {
     }
 }
 
+fn bare(program: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear();
+    command
+}
+
 /// Connects to the session's server, and starts it if there is none. However many race, one starts it.
-pub fn connect_or_start(home: &Home) -> Result<UnixStream> {
+///
+/// `launcher` may give a command that runs its last arguments in its own place, with a clean environment.
+pub fn connect_or_start(home: &Home, launcher: impl Fn() -> Option<Command>) -> Result<UnixStream> {
     let began = Instant::now();
     loop {
         let cause = match unix::connect(&home.socket()) {
@@ -86,14 +104,14 @@ pub fn connect_or_start(home: &Home) -> Result<UnixStream> {
                 doing()
             )));
         }
-        if !start(home).with_context(doing)? {
+        if !start(home, &launcher).with_context(doing)? {
             std::thread::sleep(Duration::from_millis(2));
         }
     }
 }
 
 /// Returns false if another process has the lock. Keeper and server hold it for as long as either lives.
-fn start(home: &Home) -> io::Result<bool> {
+fn start(home: &Home, launcher: impl Fn() -> Option<Command>) -> io::Result<bool> {
     let state = home.state();
     DirBuilder::new().recursive(true).mode(0o700).create(&state)?;
     let folder = File::open(&state)?;
@@ -108,7 +126,7 @@ fn start(home: &Home) -> io::Result<bool> {
     rustix::fs::fchmod(&folder, rustix::fs::Mode::RWXU)?;
     let listener = unix::listen(&home.socket())?;
     let daemon = Daemon { binary: std::env::current_exe()?, home: home.clone() };
-    let (_keeper, link) = daemon.spawn(Role::Keeper)?;
+    let (_keeper, link) = daemon.spawn_through(launcher(), Role::Keeper)?;
     let hold = Order::Hold { key: LISTENER.into(), note: String::new(), pid: None };
     link.send(&hold, &[listener.as_fd(), folder.as_fd()])?;
     Ok(true)

@@ -99,8 +99,12 @@ impl Entry {
 
     /// The record as callers see it.
     pub fn describe(&self) -> Terminal {
-        let console = self.console.borrow();
-        Terminal { foreground: console.foreground(), viewers: console.viewers(), ..self.record().terminal.clone() }
+        Terminal { foreground: self.console.borrow().foreground(), ..self.outline() }
+    }
+
+    /// The same, less what only the system can tell.
+    pub fn outline(&self) -> Terminal {
+        Terminal { viewers: self.console.borrow().viewers(), ..self.record().terminal.clone() }
     }
 
     /// Changes what is not worth a write by itself. It is stored with the next change that is.

@@ -190,10 +190,10 @@ impl Entry {
         };
         let mut hit = None;
         if let Some(sandbox) = sandbox {
-            let mark = self.record().private.mark;
-            let _ = Box::pin(crate::ending::by_force(mark, None)).await;
+            Box::pin(sandbox.end()).await;
             hit = sandbox.finish(exit);
         }
+        self.drain_to_the_end().await;
         self.conclude(Life::Exited, exit, hit);
     }
 

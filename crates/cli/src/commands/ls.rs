@@ -30,7 +30,7 @@ pub struct Args {
 }
 
 pub fn run(Args { all, label, status, limit, before }: Args, session: &mut Session) -> Result<u8> {
-    let terminals = session.call(&List { all, labels: label, status, limit, before })?;
+    let terminals = session.call(&List { all, labels: label, status, limit, before, brief: !session.json })?;
     session.show(&terminals, |terminals| match terminals.is_empty() {
         true => String::new(),
         false => output::table(

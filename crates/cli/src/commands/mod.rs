@@ -38,6 +38,7 @@ use crate::session::Session;
 macro_rules! commands {
     ($($variant:ident $module:ident,)+) => {
         #[derive(clap::Subcommand)]
+        #[command(defer = true)]
         pub enum Command {
             $($variant($module::Args),)+
         }

@@ -16,7 +16,7 @@ use rustix::pipe::{PipeFlags, SpliceFlags, pipe_with, splice};
 
 use crate::Journal;
 
-/// The most that one terminal moves before the others have their turn.
+/// The most that one draw moves.
 const BATCH: usize = 32 << 10;
 /// A read this short has emptied the PTY, and is more likely an echo than a flood.
 const TRICKLE: usize = 64;
@@ -51,16 +51,16 @@ impl Siphon {
         rustix::io::ioctl_fionread(&self.out).ok().filter(|count| *count > 0).map(|count| (self.owner, count as usize))
     }
 
-    /// Draws a batch of output into the pipe. Returns its size, and whether the PTY is now empty.
-    pub fn draw(&mut self, id: TerminalId, master: impl AsFd) -> io::Result<(usize, bool)> {
+    /// Draws up to `most` bytes of output into the pipe. Returns its size, and whether the PTY is now empty.
+    pub fn draw(&mut self, id: TerminalId, master: impl AsFd, most: usize) -> io::Result<(usize, bool)> {
         if self.owner != id {
             pwrite(&self.label, &id.0.to_le_bytes(), 0)?;
             self.owner = id;
         }
-        let mut drawn = 0;
+        let (mut drawn, most) = (0, most.clamp(TRICKLE, BATCH));
         // The pipe has 16 slots, and each call fills at least one.
         for _ in 0..16 {
-            match splice(&master, None, &self.into, None, (BATCH - drawn).min(4096), SpliceFlags::NONBLOCK) {
+            match splice(&master, None, &self.into, None, (most - drawn).min(4096), SpliceFlags::NONBLOCK) {
                 Ok(count) if drawn == 0 && count < TRICKLE => return Ok((count, true)),
                 Ok(count) => drawn += count,
                 Err(Errno::INTR) => {}
@@ -68,7 +68,7 @@ impl Siphon {
                 Err(cause) if drawn == 0 => return Err(cause.into()),
                 Err(_) => break,
             }
-            if drawn == BATCH {
+            if drawn == most {
                 break;
             }
         }

@@ -37,14 +37,25 @@ impl Host {
         self.probe(&["--overlay-src", "/usr/sbin", "--tmp-overlay", "/tmp"]).is_ok()
     }
 
-    /// What to put before a command so that the sandboxes of all that it starts get cgroups. There is nothing where
-    /// they get them anyway, or where there is no systemd user manager. It needs the owner's `XDG_RUNTIME_DIR`.
-    pub fn scope(&self) -> Vec<String> {
-        let managed = self.variable("XDG_RUNTIME_DIR").is_some_and(|folder| folder.join("systemd/private").exists());
-        let wanted =
-            managed && Path::new("/sys/fs/cgroup/cgroup.controllers").exists() && cgroup::delegated().is_none();
-        let Some(program) = self.find("systemd-run").filter(|_| wanted) else { return Vec::new() };
-        [&program.to_string_lossy(), "--user", "--scope", "--collect", "--quiet", "--"].map(String::from).into()
+    /// A command that runs its further arguments in a systemd user scope, where sandboxes get cgroups. There is none
+    /// where they get them anyway, or where `user` does not linger: systemd would end the scope at their logout.
+    pub fn scope(&self, user: &str) -> Option<Command> {
+        let runtime = self.variable("XDG_RUNTIME_DIR").filter(|folder| folder.join("systemd/private").exists())?;
+        let needs = [Path::new("/sys/fs/cgroup/cgroup.controllers"), &Path::new("/var/lib/systemd/linger").join(user)];
+        let wanted = needs.iter().all(|path| path.is_file()) && cgroup::delegated().is_none();
+        let program = self.find("systemd-run").filter(|_| wanted)?;
+        let command = || {
+            let mut command = Command::new(&program);
+            command.env_clear().env("XDG_RUNTIME_DIR", runtime).args([
+                "--user",
+                "--scope",
+                "--collect",
+                "--quiet",
+                "--",
+            ]);
+            command
+        };
+        command().arg("/bin/true").output().is_ok_and(|probe| probe.status.success()).then(command)
     }
 
     fn bwrap(&self, arguments: &[&str]) -> Result<String> {
@@ -80,7 +91,7 @@ impl Host {
         } else {
             format!("hard: {always}; watched, so briefly passable: memory, processes, other scratch space")
         };
-        let fix = "for hard limits, use cgroup v2 and start errand's server under `systemd-run --user --scope`";
+        let fix = "for hard limits, use cgroup v2, run `loginctl enable-linger`, and stop errand's server once";
         Finding::warning("limits", message, fix)
     }
 }

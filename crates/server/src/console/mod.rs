@@ -28,6 +28,7 @@ use crate::link::key;
 const IDLE: Duration = Duration::from_millis(500);
 /// Waking replays at most this much output. Below it, a checkpoint would cost more than it saves.
 const PARKED_BACKLOG: u64 = 32 << 10;
+const PARKED_REPLAY: Duration = Duration::from_millis(5);
 
 #[derive(Default)]
 pub struct Console {
@@ -47,6 +48,8 @@ struct Awake {
     screen: Screen,
     /// `None` while it cannot be written. The screen then stays in memory until a checkpoint succeeds.
     journal: Option<Journal>,
+    /// About how long the output since the checkpoint would take to replay.
+    replay: Duration,
     published: Option<u64>,
     used: bool,
     listed: bool,
@@ -117,9 +120,8 @@ impl Entry {
         self.console.borrow_mut().awake.take_if(|awake| awake.journal.is_some());
     }
 
-    /// Takes in the last output of a program that has ended, and hangs up.
+    /// Hangs up, once the program has ended.
     pub fn close_console(self: &Rc<Self>) {
-        self.drain();
         if self.record().terminal.status != Status::Unknown || !self.record().terminal.reports.is_empty() {
             self.alter(Screen::exited);
         }
@@ -198,13 +200,14 @@ impl Entry {
                 (screen, None)
             }
         };
-        Awake { screen, journal, published: None, used: true, listed: false }
+        Awake { screen, journal, replay: Duration::ZERO, published: None, used: true, listed: false }
     }
 
     fn checkpoint(&self, awake: &mut Awake) {
         if self.is_removed() {
             return;
         }
+        awake.replay = Duration::ZERO;
         let new = Journal::create(&self.server.journal(self.id), &awake.screen.save()).ok();
         if let Some(old) = std::mem::replace(&mut awake.journal, new).filter(|old| old.backlog() > PARKED_BACKLOG) {
             // Closing it frees its pages, which takes long enough to delay another terminal's echo.
@@ -217,7 +220,11 @@ impl Entry {
         let console = &mut *self.console.borrow_mut();
         let Some(awake) = &mut console.awake else { return true };
         let used = std::mem::take(&mut awake.used);
-        if awake.journal.as_ref().is_none_or(|journal| !used && journal.backlog() > PARKED_BACKLOG) {
+        if awake
+            .journal
+            .as_ref()
+            .is_none_or(|journal| !used && (journal.backlog() > PARKED_BACKLOG || awake.replay > PARKED_REPLAY))
+        {
             self.checkpoint(awake);
         }
         if (used || awake.journal.is_none()) && !self.is_removed() {

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use errand_api::Happened;
 use tokio::io::Interest;
@@ -9,10 +10,14 @@ use tokio::io::Interest;
 use super::watch;
 use crate::entry::Entry;
 
-/// The journal holds at most this much output after its checkpoint.
-const BACKLOG: u64 = 16 << 20;
+/// The journal holds at most this much output after its checkpoint, and no more than replays in this time.
+const BACKLOG: (u64, Duration) = (16 << 20, Duration::from_millis(200));
 /// More than the kernel buffers, so that a child that goes on printing cannot hold up the end.
 const DRAIN: usize = 256 << 10;
+/// How long one terminal's output may take before the others have their turn.
+const TURN: Duration = Duration::from_micros(400);
+/// The most bytes that are fed to a screen at once.
+const BATCH: usize = 32 << 10;
 
 impl Entry {
     /// Reads the PTY until more than `limit` bytes have come.
@@ -21,9 +26,7 @@ impl Entry {
         let master = crate::register(Rc::clone(&pty.master), Interest::READABLE)?;
         while limit.is_none_or(|limit| self.console.borrow().printed <= limit) {
             let mut ready = master.readable().await?;
-            let (count, emptied) = self.server.siphon.borrow_mut().draw(self.id, &pty.master)?;
-            self.absorb(count);
-            if emptied {
+            if self.take_turn(TURN)?.1 {
                 ready.clear_ready();
             } else {
                 tokio::task::yield_now().await;
@@ -32,14 +35,35 @@ impl Entry {
         Ok(())
     }
 
-    /// Takes in all that the program has printed so far.
+    /// Takes in what the program has printed so far, unless it prints without end.
     pub fn drain(self: &Rc<Self>) {
-        let Some(pty) = self.console.borrow().pty.clone() else { return };
+        let _ = self.take_turn(4 * TURN);
+    }
+
+    /// Takes in all that a program printed before it ended.
+    pub async fn drain_to_the_end(self: &Rc<Self>) {
         let mut drained = 0;
-        while drained < DRAIN {
-            let Ok((count @ 1.., _)) = self.server.siphon.borrow_mut().draw(self.id, &pty.master) else { break };
-            self.absorb(count);
+        while drained < DRAIN
+            && let Ok((count @ 1.., _)) = self.take_turn(TURN)
+        {
             drained += count;
+            tokio::task::yield_now().await;
+        }
+    }
+
+    /// Returns how many bytes it took in, and whether the PTY is now empty.
+    fn take_turn(self: &Rc<Self>, time: Duration) -> io::Result<(usize, bool)> {
+        let Some(pty) = self.console.borrow().pty.clone() else { return Ok((0, true)) };
+        // A few bytes can fill the whole screen, so a larger screen takes fewer at once.
+        let cells = self.size().map_or(1, |size| usize::from(size.cols) * usize::from(size.rows));
+        let (began, most, mut taken) = (Instant::now(), (BATCH * 16_384 / cells).min(BATCH), 0);
+        loop {
+            let (count, emptied) = self.server.siphon.borrow_mut().draw(self.id, &pty.master, most)?;
+            self.absorb(count);
+            taken += count;
+            if emptied || began.elapsed() > time {
+                return Ok((taken, emptied));
+            }
         }
     }
 
@@ -53,10 +77,12 @@ impl Entry {
             let (console, siphon) = (&mut *self.console.borrow_mut(), &mut *self.server.siphon.borrow_mut());
             let awake = self.wake(&mut console.awake);
             let output = siphon.pour(count, &mut awake.journal).unwrap_or_default();
+            let began = Instant::now();
             if watch::feed(&mut awake.screen, output, &mut replies, &mut console.watches) {
                 self.server.changed.notify_waiters();
             }
-            if awake.journal.as_ref().is_some_and(|journal| journal.backlog() > BACKLOG) {
+            awake.replay += began.elapsed();
+            if awake.journal.as_ref().is_some_and(|journal| journal.backlog() > BACKLOG.0 || awake.replay > BACKLOG.1) {
                 self.checkpoint(awake);
             }
             console.printed += count as u64;

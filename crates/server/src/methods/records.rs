@@ -7,7 +7,7 @@ use crate::rpc::Peer;
 
 impl Peer {
     /// A terminal as this connection may see it. An ended one is read without its private part, which can be large.
-    fn visible(&self, id: TerminalId) -> Result<Option<Terminal>> {
+    fn visible(&self, id: TerminalId, brief: bool) -> Result<Option<Terminal>> {
         match (self.server.loaded(id), self.grant.holder()) {
             (None, None) => self.server.store.terminal(id),
             _ => Ok(self
@@ -15,13 +15,13 @@ impl Peer {
                 .entry(id)
                 .ok()
                 .filter(|entry| self.grant.controls(&entry.record()))
-                .map(|entry| entry.describe())),
+                .map(|entry| if brief { entry.outline() } else { entry.describe() })),
         }
     }
 }
 
 impl Serve<List> for Peer {
-    async fn serve(&self, List { all, labels, status, limit, before }: List) -> Result<Vec<Terminal>> {
+    async fn serve(&self, List { all, labels, status, limit, before, brief }: List) -> Result<Vec<Terminal>> {
         let wanted = |terminal: &Terminal| {
             let has = |label: &String| match label.split_once('=') {
                 Some((key, value)) => terminal.labels.get(key).is_some_and(|own| own == value),
@@ -37,7 +37,7 @@ impl Serve<List> for Peer {
                 if limit.is_some_and(|limit| found.len() >= limit) {
                     break 'pages;
                 }
-                found.extend(self.visible(*id)?.filter(wanted));
+                found.extend(self.visible(*id, brief)?.filter(wanted));
                 before = *id;
             }
             tokio::task::coop::consume_budget().await;
