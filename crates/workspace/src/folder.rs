@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cap_std::fs::{Dir, Metadata};
+use cap_std::fs::{Dir, Metadata, OpenOptions};
 use errand_api::{Error, ErrorKind, FileInfo, FileKind, Result};
 use rustix::fs::{Mode, OFlags};
 
@@ -28,6 +28,8 @@ pub struct Upload {
     file: File,
     dir: Dir,
     draft: String,
+    /// The draft gets its name only at the end, so that a kill leaves nothing behind either.
+    unnamed: bool,
     name: OsString,
 }
 
@@ -100,8 +102,11 @@ impl Folder {
             };
             let number = UPLOADS.fetch_add(1, Ordering::Relaxed);
             let draft = format!(".errand-upload-{:x}-{number}", jiff::Timestamp::now().as_nanosecond());
-            let file = dir.open_with(&draft, cap_std::fs::OpenOptions::new().write(true).create_new(true))?.into_std();
-            let upload = Upload { file, dir, draft, name: name.into() };
+            let (file, unnamed) = match crate::linux::unnamed_file(&dir) {
+                Ok(file) => (file, true),
+                Err(_) => (dir.open_with(&draft, OpenOptions::new().write(true).create_new(true))?.into_std(), false),
+            };
+            let upload = Upload { file, dir, draft, unnamed, name: name.into() };
             if let Some(old) = old {
                 upload.file.set_permissions(PermissionsExt::from_mode(cap_std::fs::MetadataExt::mode(&old) & 0o777))?;
             }
@@ -148,6 +153,9 @@ impl Upload {
         let finish = || {
             self.file.sync_all()?;
             let folder = descend(&self.dir, path.parent().unwrap_or(path), true)?;
+            if self.unnamed {
+                crate::linux::name_file(&self.file, &self.dir, &self.draft)?;
+            }
             self.dir.rename(&self.draft, &folder, path.file_name().unwrap_or_default())
         };
         finish().map_err(|error| explain(path, error))
