@@ -94,6 +94,10 @@ impl History {
             && self.entries.iter().filter(|entry| !entry.wrapped()).count() == self.ended
     }
 
+    pub fn max_lines(&self) -> usize {
+        self.max_lines
+    }
+
     pub fn bytes(&self) -> usize {
         self.records.live().len() + size_of::<Entry>() * self.entries.len()
     }
@@ -161,14 +165,16 @@ impl History {
         self.first_row..self.first_row + self.entries.len() as u64
     }
 
-    /// The records of the last `lines` lines, oldest first, and whether each wrapped.
-    pub fn last_lines(&self, lines: usize) -> impl Iterator<Item = (&[u8], bool)> {
+    /// The records of the last `lines` lines, or of their last `rows` rows, oldest first, and whether each wrapped.
+    /// The flag says whether the first of them starts in the middle of a line.
+    pub fn last_lines(&self, lines: usize, rows: usize) -> (impl Iterator<Item = (&[u8], bool)>, bool) {
         let mut seen = usize::from(self.is_open());
-        let newest_first = self.entries.iter().rev().take_while(|entry| {
+        let newest_first = self.entries.iter().rev().take(rows).take_while(|entry| {
             seen += usize::from(!entry.wrapped());
             seen <= lines
         });
-        self.records_from(self.entries.len() - newest_first.count())
+        let first = self.entries.len() - newest_first.count();
+        (self.records_from(first), lines > 0 && first > 0 && self.entries[first - 1].wrapped())
     }
 
     fn records_from(&self, index: usize) -> impl Iterator<Item = (&[u8], bool)> {

@@ -75,10 +75,14 @@ impl Lines {
 
 impl Screen {
     /// The last `history_lines` of history, then the screen. Only the row `spaced` keeps the spaces at its end.
-    fn text(&self, history_lines: usize, markup: Markup, spaced: Option<usize>) -> String {
+    fn text(&self, history_lines: usize, history_rows: usize, markup: Markup, spaced: Option<usize>) -> String {
         let state = &self.state;
         let mut lines = Lines::new(markup);
-        for (record, wrapped) in state.history.last_lines(history_lines) {
+        let (records, cut) = state.history.last_lines(history_lines, history_rows);
+        if cut {
+            lines.text.extend_from_slice("…".as_bytes());
+        }
+        for (record, wrapped) in records {
             lines.add(record, wrapped, false);
         }
         if state.alternate {
@@ -107,7 +111,7 @@ impl Screen {
     pub fn read(&self, history_lines: usize, markup: Markup) -> Reading {
         let kept = self.state.history.lines();
         let history = history_lines.min(kept);
-        let mut lines: Vec<String> = self.text(history, markup, None).lines().map(String::from).collect();
+        let mut lines: Vec<String> = self.text(history, usize::MAX, markup, None).lines().map(String::from).collect();
         while lines.len() > history && lines.pop_if(|line| line.is_empty()).is_some() {}
         Reading {
             lines,
@@ -137,10 +141,27 @@ impl Screen {
     ///
     /// The cursor's row keeps the spaces at its end, so that a prompt such as `Password: ` reads as it was written.
     pub fn text_since(&self, position: u64) -> String {
+        self.recent_text(position, 0)
+    }
+
+    /// How many rows have scrolled into history since the terminal's start.
+    pub fn scrolled_rows(&self) -> u64 {
+        self.state.history.rows().end
+    }
+
+    /// How many lines can be printed before the first of them is neither on the screen nor in history.
+    pub fn capacity(&self) -> usize {
+        let state = &self.state;
+        state.bottom - state.top + if state.alternate || state.top > 0 { 0 } else { state.history.max_lines() }
+    }
+
+    /// As [`Self::text_since`], less what had scrolled by `row`. A line that is cut there starts with `…`.
+    pub fn recent_text(&self, position: u64, row: u64) -> String {
+        let rows = usize::try_from(self.scrolled_rows().saturating_sub(row)).unwrap_or(usize::MAX);
         let history = &self.state.history;
         let ended = usize::try_from(history.next_line().saturating_sub(position)).unwrap_or(usize::MAX);
         let lines = ended.saturating_add(history.is_open().into());
-        let mut text = self.text(lines, Markup::Text, Some(self.state.head.row));
+        let mut text = self.text(lines, rows, Markup::Text, Some(self.state.head.row));
         text.truncate(text.trim_end_matches('\n').len());
         text
     }
