@@ -4,7 +4,7 @@ use std::io;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use errand_api::{Error, ErrorKind, Result, Status};
+use errand_api::{Error, ErrorKind, Result, Status, Time};
 use errand_keeper::Pty;
 use errand_terminal::{Key, Screen};
 use tokio::io::Interest;
@@ -22,6 +22,9 @@ const LINE_BYTES: usize = 4095;
 const PATIENCE: Duration = Duration::from_secs(5);
 /// Agents take an Enter that follows text closely for a line break in a paste.
 const PAUSE: Duration = Duration::from_millis(300);
+/// How long a new program that has printed nothing gets to set up its terminal, which discards what was typed.
+const SET_UP: Duration = Duration::from_secs(1);
+const PASTE_END: &str = "\x1b[201~";
 /// These go by the paste's brackets, and need no pause.
 const SHELLS: &[&str] = &["bash", "zsh", "fish"];
 
@@ -36,12 +39,7 @@ impl Entry {
     /// Passes on what a person typed.
     pub(super) fn type_in(self: &Rc<Self>, keys: &[u8]) {
         if self.write(keys).is_ok() {
-            let console = &mut *self.console.borrow_mut();
-            let group = console.pty.as_ref().and_then(Pty::foreground_group);
-            if console.draft.1 != group {
-                console.draft = (Default::default(), group);
-            }
-            console.draft.0.typed(keys);
+            self.add_to_draft(keys);
         }
     }
 
@@ -60,7 +58,7 @@ impl Entry {
             self.with_screen(Screen::keyboard).encode(key, &mut bytes);
         }
         if self.has_draft() {
-            self.console.borrow_mut().draft.0.typed(&bytes)
+            self.add_to_draft(&bytes);
         }
         self.write(&bytes)
     }
@@ -70,36 +68,49 @@ impl Entry {
         let text = message(text)?;
         let _keyboard = self.keyboard.lock().await;
         let (id, pty) = (self.id, self.pty()?);
+        while self.console.borrow().printed == 0 && Time::now().since(self.record().terminal.started) < SET_UP {
+            sleep(SET_UP / 100).await;
+        }
+        // The kernel takes only so much ahead of its reader, and the rest would not survive this server.
+        let waiting = self.console.borrow().queue.len() + pty.unread() as usize;
+        if waiting > 0 && (!pty.is_line_mode() || waiting + text.len() >= LINE_BYTES) && !self.taken(&pty).await {
+            return Err(self.deaf().hint("nothing was sent"));
+        }
         self.check_receptive()?;
         let (pastes, by_lines) = (self.with_screen(Screen::keyboard).bracketed_paste, pty.is_line_mode());
+        let no_pastes = |so: &str| Error::conflict(format!("the program in {id} takes no pastes, so {so}"));
         if text.contains('\n') && (by_lines || !pastes) {
-            return Err(Error::conflict(format!(
-                "the program in {id} takes no pastes, so each line would be submitted alone"
-            ))
-            .hint("nothing was sent; send one line at a time"));
-        }
-        if by_lines && text.len() > LINE_BYTES {
+            return Err(
+                no_pastes("each line would be submitted alone").hint("nothing was sent; send one line at a time")
+            );
+        } else if text.contains('\t') && !by_lines && !pastes {
+            return Err(no_pastes("a tab would be taken for the Tab key").hint("nothing was sent; use spaces"));
+        } else if by_lines && text.len() > LINE_BYTES {
             return Err(Error::limit(format!("the program in {id} reads lines of at most {LINE_BYTES} bytes"))
                 .hint("nothing was sent; pass the text in a file"));
         }
         let resting = matches!(self.record().terminal.status, Status::Idle | Status::Done | Status::Error);
-        let reports = self.record().terminal.reports.iter().any(|report| report.id.is_none());
+        // A report at a shell's prompt is left over from a command, and the shell will not renew it.
+        let must_react =
+            pastes && self.record().terminal.reports.iter().any(|report| report.id.is_none()) && !self.is_at_a_prompt();
 
+        let mut last = Vec::new();
         if by_lines {
             // The kernel holds the whole line until the program asks for it.
-            self.write(text.as_bytes())?;
-        } else if !text.is_empty() {
+            last = format!("{text}\n").into();
+        } else {
             self.paste(&pty, &text, pastes).await?;
+            self.with_screen(Screen::keyboard).encode(&"Enter".parse()?, &mut last);
         }
         let has_begun = self.statuses_from_now();
-        let mut enter = Vec::new();
-        self.with_screen(Screen::keyboard).encode(&"Enter".parse()?, &mut enter);
-        self.write(&enter)?;
+        self.write(&last)?;
         let mut confirmed = by_lines || self.taken(&pty).await;
+        if !confirmed {
+            self.take_back(&pty);
+        }
 
         // A wait that follows must see this message's status, not the last one's.
         if confirmed && resting {
-            let must_react = reports && pastes;
             let reacted = self.server.until(|| {
                 let begun = [Status::Working, Status::Blocked, Status::Done, Status::Error].into_iter().any(&has_begun);
                 (begun || has_begun(Status::Idle) && !must_react || self.record().terminal.has_ended()).then_some(())
@@ -115,22 +126,38 @@ impl Entry {
     }
 
     async fn paste(self: &Rc<Self>, pty: &Pty, text: &str, bracketed: bool) -> Result<()> {
-        let deaf =
-            |hint: &str| Error::failed(format!("the program in {} is not reading its input", self.id)).hint(hint);
-        if !self.taken(pty).await {
-            return Err(deaf("nothing was sent"));
+        if text.is_empty() {
+            return Ok(());
         }
-        self.write(if bracketed { format!("\x1b[200~{text}\x1b[201~") } else { text.into() }.as_bytes())?;
+        let typed = if bracketed { format!("\x1b[200~{text}{PASTE_END}") } else { text.into() };
+        self.write(typed.as_bytes())?;
         if !self.taken(pty).await {
-            self.console.borrow_mut().queue.clear();
-            pty.discard_input();
-            return Err(deaf("nothing was submitted, and what it had not read was taken back"));
+            let untouched = pty.unread() as usize >= typed.len();
+            self.take_back(pty);
+            if untouched {
+                return Err(self.deaf().hint("nothing was sent"));
+            }
+            // A program that is left inside a paste would take all further keys for text.
+            if bracketed {
+                self.write(PASTE_END.as_bytes())?;
+            }
+            return Err(self.deaf().hint("nothing was submitted, but a part may be in its input box"));
         }
         if !self.is_at_a_prompt() {
             sleep(PAUSE).await;
         }
         // A dialog may have opened meanwhile, and Enter would answer it.
         self.check_receptive().map_err(|error| error.hint("the text was typed, but Enter was not pressed"))
+    }
+
+    /// Drops the input that the program has not read.
+    fn take_back(&self, pty: &Pty) {
+        self.console.borrow_mut().queue.clear();
+        pty.discard_input();
+    }
+
+    fn deaf(&self) -> Error {
+        Error::failed(format!("the program in {} is not reading its input", self.id))
     }
 
     fn check_receptive(self: &Rc<Self>) -> Result<()> {
@@ -153,11 +180,6 @@ impl Entry {
         let console = self.console.borrow();
         console.pty.as_ref().is_some_and(|pty| !pty.is_line_mode())
             && console.foreground().is_some_and(|foreground| SHELLS.contains(&&*foreground.program))
-    }
-
-    fn has_draft(&self) -> bool {
-        let console = self.console.borrow();
-        console.draft.0.is_open() && console.draft.1 == console.pty.as_ref().and_then(Pty::foreground_group)
     }
 
     /// Waits until the program has read all its input, and gives up when it stops making headway.
@@ -186,7 +208,7 @@ impl Entry {
         let pty = self.pty()?;
         let queue = &mut self.console.borrow_mut().queue;
         if queue.len() + bytes.len() > QUEUE_BYTES {
-            return Err(Error::limit(format!("the program in {} is not reading its input", self.id)));
+            return Err(self.deaf());
         }
         if queue.is_empty() {
             bytes = &bytes[rustix::io::write(&pty.master, bytes).unwrap_or(0)..];

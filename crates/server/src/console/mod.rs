@@ -3,8 +3,10 @@
 //! The journal is the truth. A screen is built from it when needed and dropped when idle, so waking a quiet terminal
 //! and recovering from a crash are the same code.
 
+mod draft;
 mod input;
 mod output;
+mod statuses;
 mod viewer;
 mod watch;
 
@@ -16,7 +18,7 @@ use std::{fs, io};
 
 use errand_api::{Context, Error, Foreground, Markup, Result, Size, Status};
 use errand_keeper::{Journal, Pty};
-use errand_terminal::{Draft, Screen};
+use errand_terminal::Screen;
 use tokio::sync::Notify;
 pub use watch::Watch;
 
@@ -38,8 +40,8 @@ pub struct Console {
     queue: VecDeque<u8>,
     viewers: Vec<Rc<viewer::Viewer>>,
     watches: Vec<Weak<Watch>>,
-    /// What a person has typed and not sent, and the process group that got it.
-    draft: (Draft, Option<i32>),
+    draft: draft::Draft,
+    pace: statuses::Pace,
     /// Bytes printed since the program or this server started.
     printed: u64,
 }
@@ -110,6 +112,7 @@ impl Entry {
     pub fn reclaim_console(&self) {
         if let Ok([master, slave]) = <[_; 2]>::try_from(self.server.link.fds(&key(self.id, "pty"))) {
             self.console.borrow_mut().pty = Some(Pty { master, slave });
+            self.reclaim_draft();
         }
     }
 
@@ -127,7 +130,7 @@ impl Entry {
         }
         let console = &mut *self.console.borrow_mut();
         (console.pty, console.queue) = (None, VecDeque::new());
-        self.server.link.release(&key(self.id, "pty"));
+        ["pty", "draft"].iter().for_each(|part| self.server.link.release(&key(self.id, part)));
     }
 
     pub fn size(&self) -> Result<Size> {

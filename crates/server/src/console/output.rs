@@ -4,7 +4,6 @@ use std::io;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use errand_api::Happened;
 use tokio::io::Interest;
 
 use super::watch;
@@ -120,10 +119,6 @@ impl Entry {
                 record.private.task.iter_mut().for_each(|task| task.turn.follow(report));
             }
         });
-        if !transitions.is_empty() {
-            let events =
-                transitions.iter().map(|report| Happened::Status { status: report.state, blocked_on: report.kind });
-            let _ = self.update(events, |_| {});
-        }
+        self.log_statuses(&mut console.pace, &transitions);
     }
 }
