@@ -5,7 +5,7 @@ use crate::{BlockedOn, Outcome, Status, TerminalId, Time, Verdict, wire};
 wire! { params:
     /// Reads events in order. It fails if some after `since` are no longer kept.
     pub struct ReadEvents {
-        /// The last event already seen. By default the oldest that is kept, or with `wait` the newest.
+        /// The last event already seen. Without it, all that are kept; or with `wait`, none, and `next` is the newest.
         pub since: Option<u64>,
         /// Wait until there is one.
         #[serde(default)]

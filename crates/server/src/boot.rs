@@ -49,6 +49,7 @@ pub fn serve() -> Result<()> {
         parking: Default::default(),
         entries: Default::default(),
         changed: Default::default(),
+        sweeping: Default::default(),
         busy: Default::default(),
     }));
     crate::SERVER.set(Some(server));
@@ -108,7 +109,7 @@ impl Server {
         if let Err(error) = errand_workspace::Store::recover(&self.stores(), &Git::new(&Default::default())) {
             tracing::error!("cannot finish an interrupted apply: {error}");
         }
-        self.sweep();
+        spawn_local(self.sweep_for_ever());
         Ok(())
     }
 }

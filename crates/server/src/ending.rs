@@ -7,6 +7,7 @@ use errand_api::{Error, Life, Result, Tier};
 use errand_keeper::{Mark, Process};
 use rustix::process::Signal;
 use tokio::io::Interest;
+use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::blocking;
@@ -48,6 +49,16 @@ impl Entry {
         }
         by_force(mark, leader()).await
     }
+}
+
+/// Kills them side by side, so that their graces do not add up.
+pub async fn kill_all(entries: &[Rc<Entry>]) -> Result<()> {
+    let mut ending = JoinSet::new();
+    for entry in entries {
+        let entry = Rc::clone(entry);
+        ending.spawn_local(async move { entry.kill().await });
+    }
+    ending.join_all().await.into_iter().collect()
 }
 
 /// Kills until no process has the mark, however fast they fork.

@@ -46,6 +46,8 @@ struct Server {
     entries: RefCell<BTreeMap<TerminalId, Weak<entry::Entry>>>,
     /// Wakes every wait, to look again.
     changed: Notify,
+    /// Wakes the sweeper, when a terminal may have become disposable.
+    sweeping: Notify,
     /// How many calls are under way that must not be cut short.
     busy: Cell<usize>,
 }

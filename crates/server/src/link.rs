@@ -45,6 +45,8 @@ pub struct Link {
     spawning: RefCell<BTreeMap<String, oneshot::Sender<Spawning>>>,
     undelivered: Cell<bool>,
     pub keeper: Cell<i32>,
+    /// A program that started now would be lost with the keeper.
+    pub stopping: Cell<bool>,
 }
 
 impl Link {
@@ -64,9 +66,9 @@ impl Link {
                 Err(cause) => return Err(cause).context("cannot hear from the keeper"),
             }
         };
-        let (spawning, undelivered) = Default::default();
+        let (spawning, undelivered, stopping) = Default::default();
         let (daemon, channel, held) = (daemon.into(), channel.into(), held.into());
-        Ok(Self { daemon, channel, held, spawning, undelivered, keeper: keeper.into() })
+        Ok(Self { daemon, channel, held, spawning, undelivered, keeper: keeper.into(), stopping })
     }
 
     pub fn order(&self, order: &Order, fds: &[Rc<OwnedFd>]) {
@@ -123,6 +125,9 @@ impl Link {
 
     /// Has the keeper start a program, and hold it under `key`.
     pub async fn spawn(&self, key: &str, program: Program, fds: &[Rc<OwnedFd>]) -> Result<i32> {
+        if self.stopping.get() {
+            return Err(Error::conflict("the server is stopping").hint("nothing was started; try again"));
+        }
         loop {
             let (tell, told) = oneshot::channel();
             self.spawning.borrow_mut().insert(key.into(), tell);

@@ -2,29 +2,59 @@
 
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::time::Duration;
 use std::{fs, io};
 
-use errand_api::{Context, Error, Result, Time};
-use tokio::task::spawn_local;
+use errand_api::{Context, Error, Result, TerminalId, Time};
+use tokio::time::{sleep, timeout};
 
 use crate::entry::Entry;
 use crate::{Server, blocking};
 
+/// The store has whole seconds, and a command that waits for a program needs a moment to ask.
+const MARGIN: Duration = Duration::from_secs(2);
+/// How long the record of an `exec` stays, once its program has ended and its caller has left.
+const SPENT: Duration = Duration::from_secs(10);
+
 impl Server {
-    /// Runs when a server starts and when a program ends, so an idle server never wakes for it.
-    pub fn sweep(&'static self) {
-        let cutoff = Time(Time::now().0 - self.settings.get().terminals.retention);
-        let Some(expired) = self.store.disposable(cutoff).ok().filter(|expired| !expired.is_empty()) else { return };
-        spawn_local(async move {
-            for entry in expired.into_iter().filter_map(|id| self.entry(id).ok()) {
-                let Ok(_bench) = entry.bench.try_lock() else { continue };
-                if entry.record().disposable_since().is_some()
-                    && let Err(error) = entry.erase(true).await
-                {
-                    tracing::warn!("{error}");
-                }
+    /// Has the sweeper look again.
+    pub fn sweep(&self) {
+        self.sweeping.notify_one();
+    }
+
+    /// Removes what has been kept long enough, and sleeps until the next is due.
+    pub async fn sweep_for_ever(&'static self) {
+        loop {
+            let kept = self.settings.get().terminals.retention + MARGIN;
+            let cutoff = Time(Time::now().0 - kept);
+            for id in self.store.disposable(cutoff).unwrap_or_default() {
+                self.dispose(id).await;
             }
-        });
+            let next = self.store.next_disposable(cutoff).ok().flatten();
+            let due = next.map_or(kept, |next| Duration::from_secs(next.abs_diff(cutoff.0.as_second())));
+            let _ = timeout(due, self.sweeping.notified()).await;
+        }
+    }
+
+    /// Removes the record of an `exec` whose caller has left. It only served to pass on the exit status.
+    pub async fn dispose_of_spent(&'static self, id: TerminalId) {
+        if let Some(entry) = self.loaded(id) {
+            self.until(|| (entry.record().terminal.has_ended() || entry.is_removed()).then_some(())).await;
+        }
+        sleep(SPENT).await;
+        self.dispose(id).await;
+    }
+
+    async fn dispose(&'static self, id: TerminalId) {
+        let Ok(entry) = self.entry(id) else { return };
+        let _bench = entry.bench.lock().await;
+        if entry.record().disposable_since().is_some()
+            && let Err(error) = entry.erase(true).await
+        {
+            tracing::warn!("{error}");
+        }
+        // Thousands may be due at once.
+        tokio::task::yield_now().await;
     }
 }
 
@@ -52,6 +82,9 @@ impl Entry {
         self.kill().await?;
         // Ending an agent harvests once more, which may find work that its last receipt did not have.
         let _bench = self.bench.lock().await;
+        if !self.record().terminal.has_ended() && !self.is_removed() {
+            return Err(Error::conflict(format!("{id} was started again meanwhile")).hint("nothing was removed"));
+        }
         check_applied()?;
         self.erase(true).await
     }
@@ -66,6 +99,9 @@ impl Entry {
 
     /// The record goes last, so that a removal that fails stays listed and can be tried again.
     async fn erase(&self, announce: bool) -> Result<()> {
+        if self.is_removed() {
+            return Ok(());
+        }
         let (id, server) = (self.id, self.server);
         server.link.release_all_but(|other| other != id);
         let (folder, journal) = (server.folder(id), server.journal(id));

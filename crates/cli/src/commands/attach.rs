@@ -66,18 +66,21 @@ pub fn attach(target: String, mut observe: bool, session: &mut Session) -> Resul
             Some(parting) => break parting,
             None if signals.fatal() != 0 => return Ok(128 + signals.fatal()),
             // The window has a new size. Attaching again resizes and repaints.
-            None => session.disconnect(),
+            None => {}
         }
+        session.disconnect();
     };
     drop(outer);
     if parting == Parting::Detached {
         output::note(format!("detached from {id}"));
         return Ok(0);
     }
-    // The alternate screen took the program's last words with it.
-    let last = session.call(&errand_api::Read { id: id.clone(), lines: 0, markup: errand_api::Markup::Ansi })?;
-    output::print(&last.lines.join("\n"))?;
-    output::note(format!("{id} {}", ls::state(&session.call(&Get { id: id.clone() })?)));
+    // The alternate screen took the program's last words with it. They are gone if it was removed, or the server stopped.
+    if let Ok(last) = session.call(&errand_api::Read { id: id.clone(), lines: 0, markup: errand_api::Markup::Ansi }) {
+        output::print(&last.lines.join("\n"))?;
+    }
+    let state = session.call(&Get { id: id.clone() }).map_or("has ended".into(), |terminal| ls::state(&terminal));
+    output::note(format!("{id} {state}"));
     Ok(0)
 }
 
@@ -144,7 +147,7 @@ impl Signals {
         let _ = (&self.bell).read(&mut [0; 64]);
         let _ = client.socket().shutdown(Shutdown::Write);
         let _ = client.socket().set_read_timeout(Some(Duration::from_secs(2)));
-        let _ = client.finish::<Attach>();
-        Ok(None)
+        // A takeover that came at the same moment must not be undone by attaching again.
+        Ok(client.finish::<Attach>().ok().filter(|parting| *parting == Parting::TakenOver && self.fatal() == 0))
     }
 }

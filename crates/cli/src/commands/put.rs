@@ -17,7 +17,7 @@ pub struct Args {
 
 pub fn run(Args { source, mut target }: Args, session: &mut Session) -> Result<u8> {
     let content = File::open(&source).with_context(|| format!("cannot read {}", source.display()))?;
-    if target.names_a_folder(session) {
+    if target.path.as_os_str().as_encoded_bytes().ends_with(b"/") || target.names_a_folder(session) {
         target.path.extend(source.file_name());
     }
     file::write(content, target, session)

@@ -1,5 +1,6 @@
 use errand_api::{Done, Remove, Result};
 
+use crate::output;
 use crate::session::Session;
 
 /// Remove ended terminals, with their screens, workspaces and receipts
@@ -14,8 +15,12 @@ pub struct Args {
 }
 
 pub fn run(Args { terminals, force }: Args, session: &mut Session) -> Result<u8> {
+    let mut failed = None;
     for id in terminals {
-        session.call(&Remove { id, force })?;
+        // One that cannot be removed does not keep the others.
+        if let Some(earlier) = session.call(&Remove { id, force }).err().and_then(|error| failed.replace(error)) {
+            let _ = output::conclude(Err(earlier), session.json);
+        }
     }
-    session.show(&Done {}, |_| "")
+    failed.map_or_else(|| session.show(&Done {}, |_| ""), Err)
 }

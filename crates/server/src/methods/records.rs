@@ -1,5 +1,7 @@
 //! Finding, naming and ending terminals, and the log of what happened to them.
 
+use std::rc::Rc;
+
 use errand_api::*;
 
 use crate::record::check_labels;
@@ -83,11 +85,13 @@ impl Serve<Rename> for Peer {
 impl Serve<Kill> for Peer {
     async fn serve(&self, Kill { id, children }: Kill) -> Result<Terminal> {
         let entry = self.server.find(&id)?;
-        let mut pending = vec![entry.id];
-        while let Some(id) = pending.pop() {
-            self.server.entry(id)?.kill().await?;
-            if children {
-                pending.extend(self.server.store.children(id)?);
+        // A generation's children are listed once it is gone, and can start no more.
+        let mut generation = vec![Rc::clone(&entry)];
+        while !generation.is_empty() {
+            crate::ending::kill_all(&generation).await?;
+            for parent in std::mem::take(&mut generation).iter().filter(|_| children) {
+                let ids = self.server.store.children(parent.id)?;
+                generation.extend(ids.into_iter().filter_map(|id| self.server.entry(id).ok()));
             }
         }
         Ok(entry.describe())
@@ -103,7 +107,12 @@ impl Serve<Remove> for Peer {
 impl Serve<ReadEvents> for Peer {
     async fn serve(&self, ReadEvents { since, wait }: ReadEvents) -> Result<Events> {
         let store = &self.server.store;
-        let since = since.map_or_else(|| if wait { store.last_event() } else { store.before_first_event() }, Ok)?;
+        let since = match since {
+            Some(since) => since,
+            // The caller gets its place first, so that it keeps it if this server goes away.
+            None if wait => return Ok(Events { events: Vec::new(), next: store.last_event()? }),
+            None => store.before_first_event()?,
+        };
         let ready = |events: &Result<Vec<Event>>| !wait || !events.as_ref().is_ok_and(Vec::is_empty);
         let mut events = self.server.until(|| Some(store.events(since)).filter(ready)).await?;
         let next = events.last().map_or(since, |event| event.seq);

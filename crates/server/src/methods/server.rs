@@ -1,10 +1,13 @@
 //! The server's status, restart and stop.
 
+use std::path::Path;
+use std::process::Stdio;
 use std::time::Duration;
 
 use errand_api::{Error, Restart, Result, Serve, ServerInfo, ServerStatus, Stop, VERSION};
 use errand_keeper::Order;
-use tokio::task::{JoinSet, spawn_local};
+use tokio::process::Command;
+use tokio::task::spawn_local;
 use tokio::time::timeout;
 
 use crate::Server;
@@ -45,12 +48,23 @@ impl Serve<ServerStatus> for Peer {
     }
 }
 
+/// The keeper would try a wrong program for ever, with every terminal out of reach.
+async fn check_binary(binary: &Path) -> Result<()> {
+    let mut command = Command::new(binary);
+    command.arg("--version").stdin(Stdio::null()).kill_on_drop(true);
+    if binary.is_absolute()
+        && let Ok(Ok(output)) = timeout(DRAIN, command.output()).await
+        && output.stdout.starts_with(b"errand ")
+    {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("{} is not an errand that runs here", binary.display())).hint("nothing was restarted"))
+}
+
 impl Serve<Restart> for Peer {
     async fn serve(&self, Restart { binary }: Restart) -> Result<ServerInfo> {
         if let Some(binary) = binary {
-            if !binary.is_absolute() || !binary.is_file() {
-                return Err(Error::not_found(format!("{} is not a program", binary.display())));
-            }
+            check_binary(&binary).await?;
             self.server.link.use_binary(binary);
         }
         spawn_local(self.server.leave(false));
@@ -68,16 +82,12 @@ impl Serve<Stop> for Peer {
                 return Err(Error::conflict(format!("these are still running: {:.200}", working.join(", ")))
                     .hint("`errand server stop --kill` ends them, and `errand server restart` keeps them"));
             }
-            let mut ending = JoinSet::new();
-            for entry in open {
-                let entry = std::rc::Rc::clone(entry);
-                ending.spawn_local(async move { entry.kill().await });
-            }
-            ending.join_all().await.into_iter().collect::<Result<()>>()?;
+            crate::ending::kill_all(open).await?;
             if open.iter().any(|entry| entry.trouble().is_some()) {
                 break;
             }
         }
+        self.server.link.stopping.set(true);
         spawn_local(self.server.leave(true));
         Ok(self.server.info())
     }

@@ -66,5 +66,6 @@ impl Serve<Exec> for Peer {
         let (launch, labels) = (Launch { argv: command.clone(), stdio, ..Launch::default() }, Default::default());
         self.start(Draft { command, cwd, name: None, labels, size: None, keep: false, limits, scope }, owner, launch)
             .await
+            .inspect(|started| self.execs.borrow_mut().push(started.id))
     }
 }

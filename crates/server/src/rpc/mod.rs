@@ -40,6 +40,8 @@ pub struct Peer {
     inbox: RefCell<Inbox>,
     streams: RefCell<streams::Streams>,
     pub transfer: RefCell<Option<Transfer>>,
+    /// The programs that it started with `exec`.
+    pub execs: RefCell<Vec<TerminalId>>,
     writing: Mutex<()>,
     /// The caller will send nothing more, but may still wait for replies.
     pub finished: SetOnce<()>,
@@ -84,10 +86,16 @@ impl Drop for Busy {
     }
 }
 
+impl Drop for Peer {
+    fn drop(&mut self) {
+        self.execs.take().into_iter().for_each(|id| _ = spawn_local(self.server.dispose_of_spent(id)));
+    }
+}
+
 impl Peer {
     fn new(server: &'static Server, socket: UnixStream, grant: Grant) -> io::Result<Self> {
         let pid = errand_keeper::caller(&socket)?;
-        let (inbox, streams, transfer, writing, finished, gone) = Default::default();
+        let (inbox, streams, transfer, execs, writing, finished, gone) = Default::default();
         Ok(Self {
             server,
             grant,
@@ -96,6 +104,7 @@ impl Peer {
             inbox,
             streams,
             transfer,
+            execs,
             writing,
             finished,
             gone,
@@ -142,6 +151,11 @@ impl Peer {
                 if !std::mem::take(&mut oversized) && !line.trim_ascii().is_empty() {
                     self.take(&line).await?;
                 }
+                // Each call gets to run before the next is taken, and a caller that reads no replies gets no more.
+                if self.inbox.borrow().pending() > 0 {
+                    tokio::task::yield_now().await;
+                }
+                drop(self.writing.lock().await);
             }
             self.inbox.borrow_mut().fds.truncate(MOST_PASSED);
             if self.inbox.borrow().pending() > REQUEST_BYTES {

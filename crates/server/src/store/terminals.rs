@@ -72,6 +72,12 @@ impl Store {
         self.ids("SELECT id FROM terminals WHERE disposable <= ?", [ended_by.0.as_second()])
     }
 
+    /// When the first terminal that became disposable after `time` did so, in seconds.
+    pub fn next_disposable(&self, time: Time) -> Result<Option<i64>> {
+        let sql = "SELECT disposable FROM terminals WHERE disposable > ? ORDER BY disposable LIMIT 1";
+        Ok(self.column(sql, [time.0.as_second()])?.pop())
+    }
+
     fn ids(&self, sql: &str, params: impl Params) -> Result<Vec<TerminalId>> {
         Ok(self.column(sql, params)?.into_iter().map(TerminalId).collect())
     }
