@@ -5,3 +5,4 @@ mod claude;
 mod server;
 mod support;
 mod tasks;
+mod terminals;
