@@ -26,6 +26,8 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    #[cfg(static_glibc)]
+    use_built_in_name_services();
     if let Some(outcome) = internal::run() {
         return output::conclude(outcome, false);
     }
@@ -36,4 +38,18 @@ fn main() -> ExitCode {
         whole.try_get_matches().err().unwrap_or(error).exit()
     });
     output::conclude(session::Session::new(session, json).and_then(|mut session| command.run(&mut session)), json)
+}
+
+/// A static program can crash in the name services that glibc loads as libraries, so it keeps to those built in.
+/// Only an account that `/etc/passwd` lacks reaches `sss`.
+#[cfg(static_glibc)]
+fn use_built_in_name_services() {
+    use std::ffi::{c_char, c_int};
+    unsafe extern "C" {
+        fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
+    }
+    for (database, services) in [(c"hosts", c"files dns"), (c"passwd", c"files sss")] {
+        // SAFETY: both are C strings that live for ever, and there is no other thread yet.
+        unsafe { __nss_configure_lookup(database.as_ptr(), services.as_ptr()) };
+    }
 }
