@@ -16,8 +16,8 @@ use rustix::pipe::{PipeFlags, SpliceFlags, pipe_with, splice};
 
 use crate::Journal;
 
-/// The most that one draw moves.
-const BATCH: usize = 32 << 10;
+/// All that a PTY gives at once.
+const BATCH: usize = 4096;
 /// A read this short has emptied the PTY, and is more likely an echo than a flood.
 const TRICKLE: usize = 64;
 
@@ -51,28 +51,20 @@ impl Siphon {
         rustix::io::ioctl_fionread(&self.out).ok().filter(|count| *count > 0).map(|count| (self.owner, count as usize))
     }
 
-    /// Draws up to `most` bytes of output into the pipe. Returns its size, and whether the PTY is now empty.
+    /// Draws up to `most` bytes of output into the pipe. Returns how many, and whether the PTY is now empty.
+    ///
+    /// It reads once. The kernel refills the PTY on another core while the caller takes these bytes in, and a second
+    /// read would only sleep until it has.
     pub fn draw(&mut self, id: TerminalId, master: impl AsFd, most: usize) -> io::Result<(usize, bool)> {
         if self.owner != id {
             pwrite(&self.label, &id.0.to_le_bytes(), 0)?;
             self.owner = id;
         }
-        let (mut drawn, most) = (0, most.clamp(TRICKLE, BATCH));
-        // The pipe has 16 slots, and each call fills at least one.
-        for _ in 0..16 {
-            match splice(&master, None, &self.into, None, (most - drawn).min(4096), SpliceFlags::NONBLOCK) {
-                Ok(count) if drawn == 0 && count < TRICKLE => return Ok((count, true)),
-                Ok(count) => drawn += count,
-                Err(Errno::INTR) => {}
-                Err(Errno::AGAIN) => return Ok((drawn, drawn == 0)),
-                Err(cause) if drawn == 0 => return Err(cause.into()),
-                Err(_) => break,
-            }
-            if drawn == most {
-                break;
-            }
+        match splice(&master, None, &self.into, None, most.clamp(TRICKLE, BATCH), SpliceFlags::NONBLOCK) {
+            Ok(count) => Ok((count, count < TRICKLE)),
+            Err(cause @ (Errno::AGAIN | Errno::INTR)) => Ok((0, cause == Errno::AGAIN)),
+            Err(cause) => Err(cause.into()),
         }
-        Ok((drawn, false))
     }
 
     /// Empties `count` drawn bytes into the journal, and returns them. If the journal fails, as on a full disk, it
