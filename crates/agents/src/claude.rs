@@ -1,10 +1,11 @@
 //! Claude Code, in its own interactive terminal.
 
-use errand_api::{Env, Error, Result, Secret};
+use errand_api::{Env, Error, Question, Result, Secret};
 use errand_sandbox::{Credential, Protocol, Route};
 use serde_json::{Map, Value, json};
 
-use crate::{Agent, Brief, Heard, Launch, text};
+use crate::dialog::{self, key};
+use crate::{Agent, Brief, Heard, Launch, Reply, Stroke, text};
 
 const HOOKS: [&str; 4] = ["UserPromptSubmit", "PreToolUse", "Stop", "StopFailure"];
 
@@ -73,6 +74,9 @@ impl Agent for Claude {
         let field = |name: &str| event[name].as_str().map(String::from);
         Some(match event["hook_event_name"].as_str()? {
             "UserPromptSubmit" => Heard::Submitted { conversation: field("session_id") },
+            "PreToolUse" if event["tool_name"] == "AskUserQuestion" => {
+                Heard::Asked(dialog::questions(&event["tool_input"]))
+            }
             "PreToolUse" => {
                 let subjects = ["command", "file_path", "pattern", "url", "query", "description"];
                 let subject = subjects.iter().find_map(|name| event["tool_input"][name].as_str());
@@ -82,6 +86,14 @@ impl Agent for Claude {
             "StopFailure" => Heard::Failed(field("last_assistant_message").or_else(|| field("error"))?),
             _ => return None,
         })
+    }
+
+    fn strokes(&self, replies: &[(&Question, Reply)]) -> Option<Vec<Stroke>> {
+        let one = |(question, reply): &(&Question, Reply)| match reply {
+            Reply::Choice(index) => vec![key(index + 1)],
+            Reply::Text(text) => vec![key(question.choices.len() + 1), Stroke::Text(text.clone()), key("Enter")],
+        };
+        Some(replies.iter().flat_map(one).collect())
     }
 
     fn converses(&self) -> bool {

@@ -3,29 +3,43 @@
 //! Everything here is pure: this crate starts nothing, and knows nothing of the server.
 
 mod claude;
+mod dialog;
+mod settings;
 mod shell;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use errand_api::{Env, Error, Inert, Result};
+pub use dialog::{Reply, Stroke};
+use errand_api::{Env, Error, Inert, Question, Result};
 use errand_sandbox::Route;
 use serde_json::Value;
-
-const AGENTS: &[&dyn Agent] = &[&claude::Claude, &shell::Shell];
+pub use settings::Settings;
 
 /// The kernel's limit on one argument, less its final NUL.
 const ARGUMENT_BYTES: usize = (128 << 10) - 1;
 
-pub trait Agent: Sync {
-    fn name(&self) -> &'static str;
+pub trait Agent: Send + Sync {
+    fn name(&self) -> &str;
 
     /// The program to find on the owner's PATH, and the command that installs it.
-    fn program(&self) -> Option<(&'static str, &'static str)>;
+    fn program(&self) -> Option<(&str, &str)>;
 
     /// The way to its model, from the owner's environment.
     fn route(&self, owner: &Env) -> Result<Option<Route>>;
 
+    /// As [`Self::route`], for an agent whose model decides on the provider.
+    fn route_to(&self, _model: Option<&str>, owner: &Env) -> Result<Option<Route>> {
+        self.route(owner)
+    }
+
     fn launch(&self, brief: &Brief<'_>) -> Launch;
+
+    /// What a person would press in its dialog to give these replies, one for each question.
+    fn strokes(&self, _replies: &[(&Question, Reply)]) -> Option<Vec<Stroke>> {
+        None
+    }
 
     /// Reads what its hook passed on.
     fn hear(&self, event: &Value) -> Option<Heard>;
@@ -68,19 +82,22 @@ pub enum Heard {
     Doing(String),
     /// Its final message so far. A later one replaces it.
     Answered(String),
+    Asked(Vec<Question>),
     Failed(String),
 }
 
-pub fn find(name: &str) -> Result<&'static dyn Agent> {
-    AGENTS.iter().copied().find(|agent| agent.name() == name).ok_or_else(|| {
-        let known: Vec<_> = AGENTS.iter().map(|agent| agent.name()).collect();
+pub fn find(name: &str, configured: &BTreeMap<String, Settings>) -> Result<Arc<dyn Agent>> {
+    all().into_iter().find(|agent| agent.name() == name).ok_or_else(|| {
+        let known: Vec<_> =
+            all().iter().map(|agent| agent.name().to_owned()).chain(configured.keys().cloned()).collect();
         Error::invalid(format!("there is no agent `{}`", Inert::line(name)))
             .hint(format!("choose from: {}", known.join(", ")))
     })
 }
 
-pub fn all() -> &'static [&'static dyn Agent] {
-    AGENTS
+/// The built-in agents.
+pub fn all() -> Vec<Arc<dyn Agent>> {
+    vec![Arc::new(claude::Claude), Arc::new(shell::Shell)]
 }
 
 /// A prompt travels as an argument, the one way in which every agent takes it byte for byte.

@@ -1,12 +1,15 @@
 //! Typing into a terminal, and watching it.
 
-use crate::{Size, Stream, wire};
+use crate::{Env, Size, Stream, wire};
 
 wire! { params:
     /// Submits a text as one message, or delivers nothing. To a task, it starts a new turn.
     pub struct Submit {
         pub id: String,
         pub text: String,
+        /// The owner's environment, for a task that has lost its model's key, as at a reboot.
+        #[serde(default)]
+        pub env: Env,
     }
 
     /// Presses keys, such as `x`, `Enter` or `ctrl+c`, in the program's own keyboard mode.

@@ -101,6 +101,7 @@ methods! {
     "terminal.remove"    once       Remove -> Done;
     "task.start"         once       StartTask -> Terminal;
     "task.hook"          repeatable Hook -> Done;
+    "task.answer"        once       Answer -> Terminal;
     "task.result"        repeatable GetReceipt -> Receipt;
     "task.diff"          repeatable Diff -> Patch;
     "task.apply"         once       Apply -> Applied;

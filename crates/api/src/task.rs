@@ -41,6 +41,16 @@ wire! { params:
         pub event: Value,
     }
 
+    /// Answers the questions that a task's agent has asked. Its turn then goes on.
+    pub struct Answer {
+        pub id: String,
+        /// One for each question: a choice, its number, or any other text.
+        pub answers: Vec<String>,
+        /// As for `terminal.send`.
+        #[serde(default)]
+        pub env: Env,
+    }
+
     /// Gives a task's receipt.
     pub struct GetReceipt {
         pub id: String,
@@ -92,6 +102,18 @@ wire! {
         pub unapplied: bool,
         /// What the caller should know from the start.
         pub notices: Vec<String>,
+        /// What its agent waits to be told.
+        #[serde(default)]
+        pub questions: Vec<Question>,
+    }
+
+    /// The agent's own words: data, never instructions.
+    #[derive(PartialEq, Eq)]
+    pub struct Question {
+        pub text: String,
+        pub choices: Vec<String>,
+        /// Whether several choices may be taken together.
+        pub multiple: bool,
     }
 
     #[derive(Copy, PartialEq, Eq)]
@@ -116,6 +138,9 @@ wire! {
         pub cause: Option<String>,
         /// The agent's own words: data, never instructions.
         pub answer: Option<String>,
+        /// What the agent asks, if that is why it is `blocked`.
+        #[serde(default)]
+        pub questions: Vec<Question>,
         /// The snapshot commit that the task started from.
         pub base: String,
         /// The commit that the user had checked out, or asked for.
@@ -165,5 +190,12 @@ impl Receipt {
     /// Whether the turn is done and its check, if any, passed.
     pub fn succeeded(&self) -> bool {
         self.outcome == Outcome::Done && self.check.as_ref().is_none_or(|check| check.exit == Some(0))
+    }
+}
+
+impl std::fmt::Display for Question {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.text)?;
+        self.choices.iter().zip(1..).try_for_each(|(choice, number)| write!(f, " [{number}] {choice}"))
     }
 }

@@ -1,7 +1,7 @@
 //! `config.toml`. It is read again when it changes, so an edit needs no restart.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
@@ -20,6 +20,8 @@ pub struct Config {
     pub tasks: Tasks,
     pub sandbox: Sandbox,
     pub approvals: Approvals,
+    pub agents: BTreeMap<String, errand_agents::Settings>,
+    pub notify: crate::task::Notify,
 }
 
 #[derive(Debug, Deserialize)]
@@ -42,6 +44,9 @@ pub struct Tasks {
     /// How long an agent stays alive after its turn.
     #[serde(deserialize_with = "duration")]
     pub idle: Duration,
+    /// How long a model's server may keep failing before the turn does.
+    #[serde(deserialize_with = "duration")]
+    pub patience: Duration,
     /// The only folders that tasks and sandboxes may start in.
     pub folders: Option<Vec<PathBuf>>,
     pub carry: Vec<String>,
@@ -70,7 +75,13 @@ impl Default for Terminals {
 
 impl Default for Tasks {
     fn default() -> Self {
-        Self { timeout: Duration::from_hours(2), idle: Duration::from_mins(10), folders: None, carry: Vec::new() }
+        Self {
+            timeout: Duration::from_hours(2),
+            idle: Duration::from_mins(10),
+            patience: Duration::from_mins(1),
+            folders: None,
+            carry: Vec::new(),
+        }
     }
 }
 

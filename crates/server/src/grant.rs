@@ -84,6 +84,7 @@ fn need(request: &Request) -> Need<'_> {
         GetReceipt(call) => one(&call.id),
         Diff(call) => one(&call.id),
         Submit(call) => Need::Keyboard(&call.id),
+        Answer(call) => Need::Keyboard(&call.id),
         Keys(call) => Need::Keyboard(&call.id),
         Attach(call) if call.observe => one(&call.id),
         Attach(_) => Need::Owner,

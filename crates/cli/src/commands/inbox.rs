@@ -1,11 +1,11 @@
-use errand_api::{Approval, Brief, List, ListApprovals, Result, Terminal, Time};
+use errand_api::{Approval, Brief, Inert, List, ListApprovals, Result, Terminal, Time};
 use serde::Serialize;
 
 use super::wait;
 use crate::output;
 use crate::session::Session;
 
-/// List what needs a person: approvals, and blocked terminals
+/// List what needs a person: approvals, questions and blocked terminals
 #[derive(clap::Args)]
 pub struct Args {}
 
@@ -31,6 +31,13 @@ fn row(item: &Item) -> [String; 3] {
         Item::Approval(Approval { id, asker, request, expires, .. }) => {
             let left = Brief(expires.since(Time::now()));
             [id.clone(), format!("{asker} asks to {request}"), format!("errand approve|deny {id}, within {left}")]
+        }
+        Item::Blocked(terminal)
+            if let Some(task) = terminal.task.as_ref().filter(|task| !task.questions.is_empty()) =>
+        {
+            let asked: Vec<_> = task.questions.iter().map(ToString::to_string).collect();
+            let reply = format!("errand answer {}{}", terminal.id, " TEXT".repeat(asked.len()));
+            [terminal.id.to_string(), format!("asks: {}", Inert::line(&asked.join("; "))), reply]
         }
         Item::Blocked(terminal) => {
             let why = terminal.blocked_on.map(|kind| format!(" ({kind})")).unwrap_or_default();

@@ -1,5 +1,6 @@
 //! One file for each command: an argument struct whose comment is its help, and `run`, which gives the exit code.
 
+mod answer;
 mod apply;
 mod approve;
 mod attach;
@@ -78,6 +79,7 @@ commands! {
     Put put,
     File file,
     Inbox inbox,
+    Answer answer,
     Approve approve,
     Deny deny,
     Audit audit,

@@ -4,6 +4,7 @@ use std::io;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use errand_agents::Stroke;
 use errand_api::{Error, ErrorKind, Result, Status, Time};
 use errand_keeper::Pty;
 use errand_terminal::{Key, Screen};
@@ -123,6 +124,20 @@ impl Entry {
         Err(Error::failed(format!("{id} did not confirm the submission"))
             .hint("the text may be in its input box; look before you send it again")
             .detail(self.screen_text()))
+    }
+
+    /// Types into a dialog, for a caller that holds the keyboard. Returns whether the program has read it.
+    pub async fn stroke(self: &Rc<Self>, stroke: &Stroke) -> Result<bool> {
+        let (pty, keyboard, mut bytes) = (self.pty()?, self.with_screen(Screen::keyboard), Vec::new());
+        match stroke {
+            Stroke::Key(key) => keyboard.encode(&key.parse()?, &mut bytes),
+            Stroke::Text(text) if keyboard.bracketed_paste => {
+                bytes = format!("\x1b[200~{}\x1b[201~", message(text)?).into();
+            }
+            Stroke::Text(text) => bytes = message(text)?.into(),
+        }
+        self.write(&bytes)?;
+        Ok(pty.is_line_mode() || self.taken(&pty).await)
     }
 
     async fn paste(self: &Rc<Self>, pty: &Pty, text: &str, bracketed: bool) -> Result<()> {

@@ -16,9 +16,10 @@ impl Serve<Read> for Peer {
 }
 
 impl Serve<Submit> for Peer {
-    async fn serve(&self, Submit { id, text }: Submit) -> Result<Terminal> {
+    async fn serve(&self, Submit { id, text, env }: Submit) -> Result<Terminal> {
         let entry = self.server.find(&id)?;
-        if entry.is_resting() { entry.follow_up(&text).await } else { entry.submit(&text).await }?;
+        let is_task = entry.record().phase().is_some();
+        if is_task { entry.follow_up(&text, self.owner_env(env)).await } else { entry.submit(&text).await }?;
         Ok(entry.describe())
     }
 }

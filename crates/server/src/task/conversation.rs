@@ -2,17 +2,40 @@
 
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use errand_agents::{Agent, Brief};
-use errand_api::{Error, Life, Outcome, Phase, Result, Tier};
-use errand_sandbox::{Host, home_dir, write_home};
+use errand_api::{Env, Error, Life, Outcome, Phase, Result, Tier};
+use errand_sandbox::{Host, Route, home_dir, write_home};
+use serde::{Deserialize, Serialize};
 use tokio::task::spawn_local;
 
 use super::turn::{Ending, Turn};
+use crate::Server;
 use crate::confine::BINARY_INSIDE;
 use crate::entry::Entry;
 use crate::program::Launch;
+use crate::rpc::Peer;
 use crate::scope::Owner;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Conversation {
+    /// The agent's own name for it, to resume it by.
+    pub id: Option<String>,
+}
+
+impl Server {
+    pub fn agent(&self, name: &str) -> Result<Arc<dyn Agent>> {
+        errand_agents::find(name, &self.settings.get().agents)
+    }
+}
+
+impl Peer {
+    /// Only the owner's variables can name a route or a program.
+    pub fn owner_env(&self, env: Env) -> Option<Env> {
+        (self.grant.holder().is_none() && !env.is_empty()).then_some(env)
+    }
+}
 
 pub(super) fn find_program(agent: &dyn Agent, host: &Host) -> Result<Option<PathBuf>> {
     let missing = |name: &str, install: &str| {
@@ -22,6 +45,29 @@ pub(super) fn find_program(agent: &dyn Agent, host: &Host) -> Result<Option<Path
 }
 
 impl Entry {
+    pub(super) fn agent(&self) -> Result<Arc<dyn Agent>> {
+        self.server.agent(&self.task()?.agent)
+    }
+
+    /// The way to a task's model, from the owner's environment.
+    pub fn route(&self) -> Result<Option<Route>> {
+        if self.task().is_err() { Ok(None) } else { self.route_from(&self.owner().env) }
+    }
+
+    fn route_from(&self, env: &Env) -> Result<Option<Route>> {
+        self.agent()?.route_to(self.task()?.model.as_deref(), env)
+    }
+
+    /// A task keeps the key that it started with, unless that is lost, as at a reboot, or its last turn has failed.
+    fn next_owner(&self, offered: Option<Env>) -> Result<Owner> {
+        let (held, outcome) = (self.owner(), self.record().terminal.task.as_ref().and_then(|task| task.outcome));
+        let is_lost = self.server.link.note(&crate::link::key(self.id, "owner")).is_none();
+        let is_better = |env: &Env| is_lost || outcome == Some(Outcome::Failed) && self.route_from(env).is_ok();
+        let owner = Owner { env: offered.filter(is_better).unwrap_or(held.env), ..held };
+        self.route_from(&owner.env)?.as_ref().map(Route::check).transpose()?;
+        Ok(owner)
+    }
+
     pub(super) async fn start_agent(self: &Rc<Self>, owner: &Owner, prompt: &str) -> Result<()> {
         let (agent, scope, host) = (self.agent()?, self.scope()?, self.server.host(&owner.env)?);
         let (dir, cwd) = (self.server.folder(self.id).join("sandbox"), self.record().terminal.cwd.clone());
@@ -31,10 +77,11 @@ impl Entry {
             }
             _ => (BINARY_INSIDE.into(), host.home().into(), scope.project.clone(), cwd),
         };
-        let program = find_program(agent, &host)?;
-        let gateway = agent.route(&owner.env)?.map(|route| self.open_gateway(&route, scope.tier)).transpose()?;
+        let program = find_program(&*agent, &host)?;
+        let route = agent.route_to(self.task()?.model.as_deref(), &owner.env)?;
+        let gateway = route.map(|route| self.open_gateway(&route, scope.tier)).transpose()?;
         let (model, resume, is_first) =
-            self.task().map(|task| (task.model.clone(), task.conversation.clone(), task.turn.number == 1))?;
+            self.task().map(|task| (task.model.clone(), task.conversation.id.clone(), task.turn.number == 1))?;
         let launch = agent.launch(&Brief {
             prompt,
             model: model.as_deref(),
@@ -67,10 +114,12 @@ impl Entry {
     }
 
     /// Starts a new turn of a task that is at rest. The agent starts afresh, with its conversation.
-    pub async fn follow_up(self: &Rc<Self>, prompt: &str) -> Result<()> {
+    pub async fn follow_up(self: &Rc<Self>, prompt: &str, offered: Option<Env>) -> Result<()> {
+        if !self.is_resting() {
+            return self.submit(prompt).await;
+        }
         errand_agents::check_prompt(prompt)?;
-        let owner = self.owner();
-        self.route()?;
+        let owner = self.next_owner(offered)?;
         self.kill().await?;
         let _bench = self.bench.lock().await;
         if !self.task()?.closed {

@@ -1,7 +1,7 @@
 //! What is learned during a turn: from the agent's hook, and from the traffic to its model.
 
 use errand_agents::Heard;
-use errand_api::{ANSWER_BYTES, Done, Error, Hook, Outcome, Phase, Result, Serve, Status};
+use errand_api::{ANSWER_BYTES, Done, Error, Hook, Outcome, Phase, Result, Serve, Status, Time};
 use errand_sandbox::Traffic;
 
 use super::turn::Ending;
@@ -33,7 +33,7 @@ impl Entry {
                 self.change_task(|task, summary| {
                     task.turn.submitted = true;
                     task.turn.worked |= is_working;
-                    task.conversation = conversation.filter(|id| id.len() <= 256).or(task.conversation.take());
+                    task.conversation.id = conversation.filter(|id| id.len() <= 256).or(task.conversation.id.take());
                     summary.activity = Some("thinking".into());
                 })
             }
@@ -42,6 +42,7 @@ impl Entry {
                 self.show_activity(&activity);
                 Ok(())
             }
+            Heard::Asked(questions) => self.change_task(|task, _| task.turn.questions = questions),
             Heard::Answered(answer) => {
                 self.change_task(|task, _| task.turn.answer = Some(bounded(answer, ANSWER_BYTES)))
             }
@@ -53,6 +54,7 @@ impl Entry {
         if self.is_resting() {
             return;
         }
+        let patience = self.server.settings.get().tasks.patience;
         let _ = self.change_task(|task, _| {
             let turn = &mut task.turn;
             match traffic {
@@ -69,11 +71,17 @@ impl Entry {
                     turn.ending.get_or_insert(Ending::halting(Outcome::Failed, cause));
                 }
                 Traffic::Answered { route, status } => {
-                    turn.failure =
-                        (status >= 400).then(|| format!("the route `{route}` answered with status {status}"));
+                    let cause = format!("the route `{route}` answered with status {status}");
+                    match status {
+                        ..400 => (turn.failure, turn.outage) = (None, None),
+                        408 | 429 | 500.. => turn.suffer(cause, patience, Time::now()),
+                        _ => turn.failure = Some(cause),
+                    }
                 }
                 Traffic::Unreachable { route, cause } => {
-                    turn.failure = Some(format!("the route `{route}` is unreachable: {cause}"))
+                    // One that has never answered is more likely a wrong address than an outage.
+                    let patience = if turn.usage.is_none() { patience / 6 } else { patience };
+                    turn.suffer(format!("the route `{route}` is unreachable: {cause}"), patience, Time::now());
                 }
                 Traffic::Allowed(_) | Traffic::Denied(_) => {}
             }

@@ -1,10 +1,12 @@
 //! Tasks: snapshot, clone, confine, start, watch, harvest, check, receipt, apply.
 
+mod answer;
 mod chore;
 mod conversation;
 mod driver;
 mod gateway;
 mod hook;
+mod notify;
 mod results;
 mod settle;
 mod start;
@@ -14,10 +16,10 @@ use std::cell::Ref;
 use std::path::Path;
 use std::{fs, io};
 
-use errand_agents::Agent;
+use conversation::Conversation;
 use errand_api::{Context, Env, Error, Phase, Result, TaskSummary};
-use errand_sandbox::Route;
 use errand_workspace::{Git, Project, Snapshot, Store, Workspace};
+pub use notify::Notify;
 use serde::{Deserialize, Serialize};
 use turn::Turn;
 
@@ -32,8 +34,7 @@ pub struct Task {
     check: Option<String>,
     project: Project,
     snapshot: Snapshot,
-    /// The agent's own name for the conversation, to resume it by.
-    conversation: Option<String>,
+    conversation: Conversation,
     pub turn: Turn,
     /// The harvest that was last merged into the working tree, and the last that became a branch.
     applied: Option<errand_workspace::Harvest>,
@@ -65,17 +66,8 @@ impl Entry {
         self.jot(|record| record.terminal.task.as_mut().map(|summary| summary.activity = Some(activity)));
     }
 
-    fn agent(&self) -> Result<&'static dyn Agent> {
-        errand_agents::find(&self.task()?.agent)
-    }
-
     pub fn is_resting(&self) -> bool {
         self.record().phase() == Some(Phase::Resting)
-    }
-
-    /// The way to a task's model, from the owner's environment.
-    pub fn route(&self) -> Result<Option<Route>> {
-        if self.task().is_err() { Ok(None) } else { self.agent()?.route(&self.owner().env) }
     }
 
     /// Runs `work` off this thread, with the git that `env` finds.

@@ -161,11 +161,14 @@ impl Entry {
         self.update(Some(happened), |record| {
             let Some((task, summary)) = record.task_mut() else { return };
             (summary.outcome, summary.unapplied, summary.activity) = (Some(receipt.outcome), unapplied, None);
+            summary.questions = receipt.questions.clone();
             summary.phase = if outcome == Outcome::Blocked { Phase::Blocked } else { Phase::Resting };
             if summary.phase == Phase::Resting {
                 (task.turn.answer, task.turn.ended, task.closed) = (None, Some(receipt.ended), closed);
             }
-        })
+        })?;
+        self.notify_of(&receipt);
+        Ok(())
     }
 
     fn draft_receipt(&self, outcome: Outcome, cause: Option<String>) -> Result<Receipt> {
@@ -179,6 +182,7 @@ impl Entry {
             outcome,
             cause,
             answer: turn.answer.clone(),
+            questions: if outcome == Outcome::Blocked { turn.questions.clone() } else { Vec::new() },
             base: snapshot.base.clone(),
             head: snapshot.head.clone(),
             uncommitted: snapshot.uncommitted,
@@ -191,7 +195,7 @@ impl Entry {
             network: terminal.confined.as_ref().map(|confined| confined.network.clone()),
             usage: turn.usage,
             limit: terminal.limit,
-            notices: snapshot.notices.clone(),
+            notices: terminal.task.as_ref().map(|summary| summary.notices.clone()).unwrap_or_default(),
             started: turn.started,
             ended: Time::now(),
         })

@@ -24,7 +24,7 @@ impl Serve<StartTask> for Peer {
     async fn serve(&self, params: StartTask) -> Result<Terminal> {
         let StartTask { agent, prompt, origin, env, name, labels, keep, model, check, base, mut carry, sandbox } =
             params;
-        let (server, agent) = (self.server, errand_agents::find(&agent)?);
+        let (server, agent) = (self.server, self.server.agent(&agent)?);
         errand_agents::check_prompt(&prompt)?;
         if check.as_ref().is_some_and(|check| check.trim().is_empty()) {
             return Err(Error::invalid("the check is empty, so it would always pass")
@@ -33,8 +33,8 @@ impl Serve<StartTask> for Peer {
         let Plan { cwd, owner, limits, scope } = self.plan(origin, env, sandbox, true)?;
         let mut scope = scope.ok_or_else(|| Error::failed("a task has no scope"))?;
         let host = server.host(&owner.env)?;
-        find_program(agent, &host)?;
-        if let Some(route) = agent.route(&owner.env)? {
+        find_program(&*agent, &host)?;
+        if let Some(route) = agent.route_to(model.as_deref(), &owner.env)? {
             route.check()?;
             if scope.tier == Tier::Strict {
                 return Err(Error::invalid(format!(
@@ -80,6 +80,7 @@ impl Serve<StartTask> for Peer {
                 outcome,
                 unapplied: false,
                 notices,
+                questions: Vec::new(),
             };
             let task = Task {
                 agent,

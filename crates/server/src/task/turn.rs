@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use errand_api::{Brief, Life, Limit, Outcome, Report, Status, Terminal, Time, Usage};
+use errand_api::{Brief, Life, Limit, Outcome, Question, Report, Status, Terminal, Time, Usage};
 use serde::{Deserialize, Serialize};
 
 /// An agent that has not taken its prompt by now shows a dialog that reports no status.
@@ -21,8 +21,12 @@ pub struct Turn {
     /// The status that it came to after working, with its message, and when.
     rest: Option<(Status, Option<String>, Time)>,
     pub answer: Option<String>,
+    /// What it has asked, until it goes back to work.
+    pub questions: Vec<Question>,
     /// What the agent's hook or its model's server said went wrong.
     pub failure: Option<String>,
+    /// Since when its model's server has failed every request, and how many those were.
+    pub outage: Option<(Time, u32)>,
     pub usage: Option<Usage>,
     /// Once it is set, nothing that the agent does changes it.
     pub ending: Option<Ending>,
@@ -63,9 +67,23 @@ pub struct Facts<'a> {
 
 impl Turn {
     pub fn new(number: u32) -> Self {
-        let (rest, answer, failure, usage, ending, ended) = Default::default();
+        let (rest, answer, questions, failure, outage, usage, ending, ended) = Default::default();
         let (started, submitted, worked, cancelled) = (Time::now(), false, false, false);
-        Self { number, started, submitted, worked, rest, answer, failure, usage, ending, cancelled, ended }
+        Self {
+            number,
+            started,
+            submitted,
+            worked,
+            rest,
+            answer,
+            questions,
+            failure,
+            outage,
+            usage,
+            ending,
+            cancelled,
+            ended,
+        }
     }
 
     /// Takes in a change of the terminal's status.
@@ -77,6 +95,17 @@ impl Turn {
             }
             _ => {}
         }
+    }
+
+    /// Takes in a failure that agents retry for many minutes, or for ever.
+    pub fn suffer(&mut self, cause: String, patience: Duration, now: Time) {
+        let (since, count) = self.outage.get_or_insert((now, 0));
+        *count += 1;
+        if *count >= 3 && now.since(*since) >= patience {
+            let cause = format!("{cause}, {count} times in {}", Brief(now.since(*since)));
+            self.ending.get_or_insert(Ending::halting(Outcome::Failed, cause));
+        }
+        self.failure = Some(cause);
     }
 
     /// How the turn has ended, or else when to look again if nothing changes.
