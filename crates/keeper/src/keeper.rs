@@ -127,14 +127,16 @@ impl Keeper {
                 let pid = pid.filter(|_| !fds.is_empty());
                 self.held.insert(key, Held { note, fds, pid, told: false });
             }
-            Order::Spawn { key, program } => self.outbox.push_back(match linux::spawn(&program, fds, self.files) {
-                Ok((pid, process)) => {
-                    let held = Held { note: String::new(), fds: vec![process], pid: Some(pid), told: false };
-                    self.held.insert(key.clone(), held);
-                    News::Spawned { key, pid }
-                }
-                Err(cause) => News::Refused { key, errno: cause.raw_os_error(), cause: cause.to_string() },
-            }),
+            Order::Spawn { key, program } => {
+                self.outbox.push_back(match linux::spawn(&key, &program, fds, self.files) {
+                    Ok((pid, process)) => {
+                        let held = Held { note: String::new(), fds: vec![process], pid: Some(pid), told: false };
+                        self.held.insert(key.clone(), held);
+                        News::Spawned { key, pid }
+                    }
+                    Err(cause) => News::Refused { key, errno: cause.raw_os_error(), cause: cause.to_string() },
+                })
+            }
             Order::Release { key } => {
                 self.dying.extend(
                     self.held.remove(&key).filter(|held| held.pid.is_some()).into_iter().flat_map(|held| held.fds),

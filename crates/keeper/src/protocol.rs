@@ -28,6 +28,9 @@ pub enum Order {
         pid: Option<i32>,
     },
     /// Starts a program with the descriptors as its 0, 1, 2 and so on, and holds it.
+    ///
+    /// One more descriptor comes last, the witness. The new process says [`News::Spawned`] on it before the program
+    /// runs, so whenever the keeper dies, the server knows whether it ran.
     Spawn {
         key: String,
         program: Program,

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::Child;
 use std::rc::Rc;
@@ -34,8 +35,7 @@ struct Held {
 enum Spawning {
     Started(i32),
     Refused(Option<i32>, String),
-    /// The keeper died before it read the order.
-    Unread,
+    KeeperDied,
 }
 
 pub struct Link {
@@ -43,7 +43,6 @@ pub struct Link {
     channel: RefCell<Channel>,
     held: RefCell<BTreeMap<String, Held>>,
     spawning: RefCell<BTreeMap<String, oneshot::Sender<Spawning>>>,
-    undelivered: Cell<bool>,
     pub keeper: Cell<i32>,
     /// A program that started now would be lost with the keeper.
     pub stopping: Cell<bool>,
@@ -66,16 +65,15 @@ impl Link {
                 Err(cause) => return Err(cause).context("cannot hear from the keeper"),
             }
         };
-        let (spawning, undelivered, stopping) = Default::default();
+        let (spawning, stopping) = Default::default();
         let (daemon, channel, held) = (daemon.into(), channel.into(), held.into());
-        Ok(Self { daemon, channel, held, spawning, undelivered, keeper: keeper.into(), stopping })
+        Ok(Self { daemon, channel, held, spawning, keeper: keeper.into(), stopping })
     }
 
     pub fn order(&self, order: &Order, fds: &[Rc<OwnedFd>]) {
         let fds: Vec<BorrowedFd<'_>> = fds.iter().map(AsFd::as_fd).collect();
-        if self.channel.borrow().send(order, &fds).is_err() {
-            self.undelivered.set(true);
-        }
+        // If the keeper is dead, the next read says so.
+        let _ = self.channel.borrow().send(order, &fds);
     }
 
     pub fn hold(&self, key: &str, note: String, fds: Fds) {
@@ -130,13 +128,27 @@ impl Link {
         }
         loop {
             let (tell, told) = oneshot::channel();
+            let (witness, theirs) = UnixStream::pair().context("cannot start a program")?;
             self.spawning.borrow_mut().insert(key.into(), tell);
-            self.order(&Order::Spawn { key: key.into(), program: program.clone() }, fds);
+            self.order(
+                &Order::Spawn { key: key.into(), program: program.clone() },
+                &[fds, &[Rc::new(theirs.into())]].concat(),
+            );
             match told.await {
                 Ok(Spawning::Started(pid)) => return Ok(pid),
                 Ok(Spawning::Refused(errno, cause)) => return Err(refusal(&program, errno, &cause)),
-                Ok(Spawning::Unread) if program.mark.family(None).is_empty() => {}
-                _ => return Err(Error::failed("the keeper died while it started the program").hint("try again")),
+                // A new process has the link open until its program runs, so by now it has spoken or never will.
+                Ok(Spawning::KeeperDied) => {
+                    if let Ok((spawned @ News::Spawned { pid, .. }, process)) = Channel::new(witness).receive() {
+                        self.take_in(spawned, process);
+                        self.order(
+                            &Order::Hold { key: key.into(), note: String::new(), pid: Some(pid) },
+                            &self.fds(key),
+                        );
+                        return Ok(pid);
+                    }
+                }
+                Err(_) => return Err(Error::failed("lost the keeper while it started the program").hint("try again")),
             }
         }
     }
@@ -156,7 +168,7 @@ impl Link {
             if let Some(mut child) = child.take() {
                 let _ = child.kill().and_then(|()| child.wait());
             }
-            let unread = self.undelivered.take() || cause.kind() == io::ErrorKind::ConnectionReset;
+            let died = matches!(cause.kind(), io::ErrorKind::ConnectionReset | io::ErrorKind::UnexpectedEof);
             let spawning = self.spawning.take();
             match self.revive() {
                 Ok(keeper) => child = Some(keeper),
@@ -165,8 +177,8 @@ impl Link {
                     tokio::time::sleep(Duration::from_secs(1)).await;
                 }
             }
-            for tell in spawning.into_values().filter(|_| unread) {
-                let _ = tell.send(Spawning::Unread);
+            for tell in spawning.into_values().filter(|_| died) {
+                let _ = tell.send(Spawning::KeeperDied);
             }
         }
     }

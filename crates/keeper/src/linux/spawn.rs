@@ -1,7 +1,7 @@
 //! Starting a process with nothing of its starter in it.
 
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::OnceLock;
@@ -10,7 +10,7 @@ use rustix::fs::Mode;
 use rustix::io::fcntl_dupfd_cloexec;
 use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, getrlimit, pidfd_open, setrlimit, setsid};
 
-use crate::{Mark, Program};
+use crate::{Channel, Mark, News, Program};
 
 static USUAL_FILE_LIMIT: OnceLock<Rlimit> = OnceLock::new();
 
@@ -48,7 +48,8 @@ pub fn detach(command: &mut Command) {
 }
 
 /// Starts `program` in a new session with `fds` as its descriptors 0, 1, 2 and so on. The caller has one thread.
-pub fn spawn(program: &Program, fds: Vec<OwnedFd>, files: Rlimit) -> io::Result<(i32, OwnedFd)> {
+pub fn spawn(key: &str, program: &Program, mut fds: Vec<OwnedFd>, files: Rlimit) -> io::Result<(i32, OwnedFd)> {
+    let (key, witness) = (key.to_string(), Channel::new(fds.pop().ok_or(io::ErrorKind::InvalidInput)?.into()));
     let (name, arguments) = program.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     // Every source lies above the targets. Every target is in use until the fork, so that the pipe on which the
     // standard library learns of a failed `exec` is not one of them.
@@ -58,7 +59,10 @@ pub fn spawn(program: &Program, fds: Vec<OwnedFd>, files: Rlimit) -> io::Result<
 
     let Program { umask, controlling, mark, .. } = *program;
     let enter = move || {
-        setsid()?;
+        let pid = setsid()?;
+        let spawned = News::Spawned { key: key.clone(), pid: pid.as_raw_pid() };
+        // If the server is dead, the next one ends this program.
+        let _ = witness.send(&spawned, &[pidfd_open(pid, PidfdFlags::empty())?.as_fd()]);
         for (target, source) in (0..).zip(&sources) {
             // SAFETY: the child owns no descriptor that it still needs under the target's number.
             if unsafe { libc::dup2(source.as_raw_fd(), target) } < 0 {
@@ -76,7 +80,7 @@ pub fn spawn(program: &Program, fds: Vec<OwnedFd>, files: Rlimit) -> io::Result<
     };
     let mut command = Command::new(name);
     command.args(arguments).env_clear().envs(&program.env).current_dir(&program.cwd);
-    // SAFETY: the closure only makes system calls, and allocates nothing.
+    // SAFETY: the keeper has one thread, so no lock is held at the fork, and the closure may allocate.
     let mut child = unsafe { command.pre_exec(enter) }.spawn()?;
     let pid = Pid::from_child(&child);
     let process =

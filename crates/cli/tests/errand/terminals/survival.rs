@@ -97,6 +97,37 @@ fn p13_a_program_that_ends_while_no_server_runs_keeps_its_status_and_last_words(
 }
 
 #[test]
+fn p13_a_program_starts_exactly_once_whenever_the_keeper_dies() {
+    let world = World::new();
+    // A long search for the program widens the moment between its start and the keeper's word of it.
+    let script = "PATH=$(seq -s: -f /%.0f 5000):$PATH; n=0
+        while [ ! -e stop ]; do n=$((n+1)); errand run -- sh -c \"echo $n >>ran\" >>ids; done
+        errand wait $(cat ids) >/dev/null; sort -n ran >sorted; seq $n | diff - sorted";
+    let starters = ["a", "b"].map(|name| {
+        world.write(format!("{name}/ran"), "");
+        world.program("sh", &["-ec", script]).cwd(world.project.join(name)).spawn()
+    });
+    eventually("the first", || !["a/ran", "b/ran"].iter().any(|path| world.read(path).is_empty()));
+    (0..30).for_each(|_| world.crash("keeper_pid"));
+    ["a/stop", "b/stop"].iter().for_each(|path| world.write(path, ""));
+    for output in starters.map(Output::of) {
+        assert_eq!(output.code, 0, "{output:?}");
+    }
+}
+
+#[test]
+fn a_damaged_journal_is_named_and_its_program_goes_on() {
+    let world = World::new();
+    let id = ready(&world, "echo ready; cat");
+    let server = world.pid("server_pid");
+    signal(server, Signal::STOP);
+    world.write(world.session().join("journals/t1"), "nonsense");
+    signal(server, Signal::KILL);
+    world.errand(&["send", &id, "after"]).ok();
+    world.wait_for(&id, "earlier output is lost: the journal is damaged.\nafter\nafter");
+}
+
+#[test]
 fn after_a_reboot_terminals_are_lost_with_their_last_screens() {
     let world = World::new();
     world.errand(&["run", "--wait", "--", "sh", "-c", "echo over; exit 3"]).fails(3);
