@@ -43,5 +43,8 @@ wire! { params:
         /// Another call follows.
         #[serde(default)]
         pub more: bool,
+        /// Let whoever can read the file run it.
+        #[serde(default)]
+        pub executable: bool,
     }
 }

@@ -147,6 +147,12 @@ fn descend(from: &Dir, real: &Path, create: bool) -> io::Result<Dir> {
 }
 
 impl Upload {
+    /// Lets whoever can read the file run it.
+    pub fn make_executable(&self) -> io::Result<()> {
+        let mode = self.file.metadata()?.permissions().mode();
+        self.file.set_permissions(PermissionsExt::from_mode(mode | (mode & 0o444) >> 2))
+    }
+
     /// Puts the file in place, in one step.
     pub fn finish(self) -> Result<()> {
         let path = Path::new(&self.name);

@@ -56,7 +56,7 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
     let row = |file: &FileInfo| [file.kind.to_string(), file.size.to_string(), file.name.clone()];
     match args.action {
         Action::Read(target) => read(target.place()?, session),
-        Action::Write(target) => write(io::stdin().lock(), target, session),
+        Action::Write(target) => write(io::stdin().lock(), false, target, session),
         Action::List(target) => {
             let files = session.call(&ListFiles { place: target.place()? })?;
             session.show(&files, |files| output::table(files.iter().map(row)))
@@ -82,8 +82,8 @@ fn read(place: Place, session: &mut Session) -> Result<u8> {
     }
 }
 
-pub fn write(mut content: impl Read, target: Target, session: &mut Session) -> Result<u8> {
-    let mut next = WriteFile { place: target.place()?, data: Bytes::default(), offset: 0, more: true };
+pub fn write(mut content: impl Read, executable: bool, target: Target, session: &mut Session) -> Result<u8> {
+    let mut next = WriteFile { place: target.place()?, data: Bytes::default(), offset: 0, more: true, executable };
     while next.more {
         next.offset += next.data.0.len() as u64;
         next.data.0.clear();

@@ -102,7 +102,7 @@ impl Serve<ReadFile> for Peer {
 }
 
 impl Serve<WriteFile> for Peer {
-    async fn serve(&self, WriteFile { place, data, offset, more }: WriteFile) -> Result<Done> {
+    async fn serve(&self, WriteFile { place, data, offset, more, executable }: WriteFile) -> Result<Done> {
         let mut upload = match self.transfer.take() {
             _ if offset == 0 => self.locate(&place).and_then(|(folder, path)| folder.write(&path))?,
             Some(Transfer::Writing(open, written, upload)) if open == place && written == offset => upload,
@@ -114,6 +114,9 @@ impl Serve<WriteFile> for Peer {
         let written = offset + data.0.len() as u64;
         let unfinished = blocking(move || {
             upload.write_all(&data.0).context("cannot write the file")?;
+            if executable {
+                upload.make_executable().context("cannot make the file executable")?;
+            }
             if more { Ok(Some(upload)) } else { upload.finish().map(|()| None) }
         });
         self.transfer.replace(unfinished.await?.map(|upload| Transfer::Writing(place, written, upload)));

@@ -18,6 +18,9 @@ fn large_files_travel_exactly() {
         assert_eq!(world.errand(&["file", "stat", "é source", "--json"]).json()["size"], size);
     }
     has(&world.errand(&["file", "read", "missing"]).fails(1), "No such file");
+    world.write_program("tool", "#!/bin/sh\necho ran");
+    assert_eq!(world.sh("errand put tool new; test ! -x new/folder/é*; new/tool"), "ran\n");
+    has(&world.errand(&["put", "new", "copy"]).fails(2), "is a folder");
     world.sh("mkfifo pipe");
     has(&world.errand(&["file", "read", "pipe"]).fails(2), "not a regular file");
 }
