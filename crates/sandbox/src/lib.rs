@@ -21,5 +21,5 @@ mod toolchains;
 pub use egress::{Credential, Egress, Observer, Protocol, ROUTE_URL, Route, Rules, Traffic, UpstreamProxy, expand};
 pub use home::{discard, home_dir, write_home};
 pub use host::Host;
-pub use linux::{Launch, Sandbox, Starting, inner_stage, prepare};
+pub use linux::{Launch, Sandbox, Starting, inner_stage, prepare, usual_limits};
 pub use policy::{Caches, Mount, Policy};

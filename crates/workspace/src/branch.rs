@@ -48,6 +48,13 @@ impl Workspace {
             let refs: Vec<_> = main.into_iter().chain(sides).collect();
             if !refs.is_empty() {
                 let repo = Repo::open(&self.store, &part.path)?;
+                if repo.is_plain {
+                    return Err(Error::denied(format_args!(
+                        "a sandbox could have written the git settings of {}",
+                        repo.root.display()
+                    ))
+                    .hint("apply without --branch"));
+                }
                 plans.push((at, new_refs(&repo, &refs)?, refs, repo));
             }
         }

@@ -67,7 +67,8 @@ impl Workspace {
         }
         remove_tree(&draft)?;
         fs::create_dir(&draft).context("cannot keep the carried files")?;
-        carry::copy(&self.snapshot.carried, &self.store.project.root, &draft)?;
+        let lent = self.snapshot.lender.as_ref().map(|lender| lender.join("carried"));
+        carry::copy(&self.snapshot.carried, lent.as_ref().unwrap_or(&self.store.project.root), &draft)?;
         fs::rename(draft, kept).context("cannot keep the carried files")
     }
 

@@ -100,6 +100,10 @@ impl Disk {
         Ok(Self { root: root.into(), open: Vec::new() })
     }
 
+    pub fn beneath(&mut self, path: &[u8]) -> io::Result<Self> {
+        Ok(Self { root: self.folder(path, false)?.try_clone_to_owned()?, open: Vec::new() })
+    }
+
     /// Needed after a folder is moved or removed.
     pub fn forget(&mut self) {
         self.open.clear();

@@ -15,7 +15,7 @@ const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// The most output that is held in memory from one call.
 const MAX_OUTPUT: u64 = 1 << 30;
 
-const OVERRIDES: [&str; 8] = [
+const OVERRIDES: [&str; 7] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.splitIndex=false",
@@ -23,8 +23,6 @@ const OVERRIDES: [&str; 8] = [
     "core.safecrlf=false",
     "maintenance.auto=false",
     "gc.auto=0",
-    // A partial clone would otherwise fetch what it lacks.
-    "protocol.allow=never",
 ];
 
 /// The caller's git: its program, and the variables that locate its settings.
@@ -61,6 +59,8 @@ impl Git {
         command.env_clear().envs(&*self.env).current_dir(cwd);
         command.envs([("LC_ALL", "C"), ("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")]);
         command.env("GIT_NO_REPLACE_OBJECTS", "1");
+        // A partial clone would otherwise fetch what it lacks. Unlike `protocol.allow`, no setting overrides this.
+        command.env("GIT_ALLOW_PROTOCOL", "");
         command.args(OVERRIDES.iter().flat_map(|setting| ["-c", setting]));
         command
     }

@@ -30,7 +30,7 @@ pub(crate) struct Repository {
 }
 
 impl Project {
-    /// Writes nothing.
+    /// Writes nothing. Where a sandbox may have worked, use [`Exposed::find`](crate::Exposed::find).
     pub fn find(git: &Git, cwd: impl AsRef<Path>) -> Result<Self> {
         let cwd = cwd.as_ref();
         let unusable =
@@ -43,7 +43,7 @@ impl Project {
         let answer = match git.command(&cwd).args(["rev-parse", "--path-format=absolute"]).args(question).run() {
             Ok(answer) => answer,
             Err(error) if error.message.contains("not a git repository (or any") => {
-                return Ok(Self { root: cwd, subfolder: PathBuf::new(), repository: None });
+                return Ok(Self::plain(cwd));
             }
             Err(error) if error.kind == ErrorKind::NotFound => return Err(error),
             Err(error) => return Err(unusable(&error).hint("run errand in a working tree where `git status` works")),
@@ -59,6 +59,10 @@ impl Project {
         Ok(Self { root: path(root), subfolder: subfolder.into(), repository: Some(repository) })
     }
 
+    pub(crate) fn plain(root: PathBuf) -> Self {
+        Self { root, subfolder: PathBuf::new(), repository: None }
+    }
+
     pub fn is_repository(&self) -> bool {
         self.repository.is_some()
     }
@@ -71,6 +75,7 @@ impl Project {
 impl Git {
     /// The name and email address that the user commits with in this project.
     pub fn identity(&self, project: &Project) -> Option<(String, String)> {
-        crate::repo::identity(self, &Repo::read_config(self.command(&project.root)).ok()?)
+        let folder = if project.is_repository() { &project.root } else { Path::new("/") };
+        crate::repo::identity(self, &Repo::read_config(self.command(folder)).ok()?)
     }
 }

@@ -5,8 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use errand_api::{Error, Result};
+use errand_api::{Context, Error, Result};
 
+use crate::disk::Disk;
+use crate::exposed::is_trusted;
 use crate::git::{Git, Run, records};
 use crate::object::{Oid, resolve};
 use crate::path::RelPath;
@@ -21,6 +23,8 @@ pub(crate) struct Repo {
     pub project: PathBuf,
     pub root: PathBuf,
     pub place: Repository,
+    /// Whether the store stands in for it.
+    pub is_plain: bool,
     pub config: Config,
 }
 
@@ -31,28 +35,36 @@ pub(crate) struct Commit {
 }
 
 impl Repo {
-    /// The repository at `path` in the project. For a plain folder, the store stands in, with its empty index.
+    /// The repository at `path` in the project. For a plain folder, and for one that a sandbox may have written,
+    /// the store stands in, with its empty index.
     pub fn open(store: &Store, path: &RelPath) -> Result<Self> {
         let (git, root) = (store.objects.git.clone(), path.under(&store.project.root));
-        let place = if path.is_root() {
-            let (dir, format) = (&store.objects.git_dir, store.objects.format);
-            store.project.repository.clone().unwrap_or(Repository {
-                git_dir: dir.clone(),
-                common_dir: dir.clone(),
-                format,
-            })
+        let exposed = store.exposed();
+        let own = if path.is_root() {
+            store.project.repository.clone()
         } else {
-            match Project::find(&git, &root)? {
-                Project { root: found, repository: Some(place), .. } if found == root => place,
-                _ => return Err(Error::not_found(format_args!("{path} is not checked out"))),
+            match exposed.vet(&git, &root)? {
+                Some(Project { root: found, repository: Some(place), .. }) if found == root => Some(place),
+                Some(_) => return Err(Error::not_found(format_args!("{path} is not checked out"))),
+                None => None,
             }
         };
+        let own = own.filter(|place| !exposed.holds(&place.common_dir) || is_trusted(&git, &root));
+        let (dir, format, is_plain) = (&store.objects.git_dir, store.objects.format, own.is_none());
+        let place = own.unwrap_or_else(|| Repository { git_dir: dir.clone(), common_dir: dir.clone(), format });
         if place.format != store.objects.format {
             return Err(Error::invalid(format_args!("{path} uses another hash function than the project")));
         }
-        let mut repo = Self { git, project: store.project.root.clone(), root, place, config: Config::new() };
+        let mut repo = Self { git, project: store.project.root.clone(), root, place, is_plain, config: Config::new() };
         repo.config = Self::read_config(repo.command())?;
         Ok(repo)
+    }
+
+    /// Its working tree. A sandbox that is still running could put a link in the place of a nested one.
+    pub fn disk(&self) -> Result<Disk> {
+        let path = self.root.strip_prefix(&self.project).expect("lies in the project");
+        let disk = Disk::open(&self.project)?.beneath(path.as_os_str().as_encoded_bytes());
+        disk.with_context(|| format!("cannot open {}", self.root.display()))
     }
 
     pub fn read_config(mut command: Command) -> Result<Config> {

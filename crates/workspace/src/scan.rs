@@ -9,7 +9,7 @@ use errand_api::{Context, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::convert::{ATTRIBUTES, Converter};
-use crate::disk::{Disk, Stamp, in_parallel, replace};
+use crate::disk::{Stamp, in_parallel, replace};
 use crate::git::{Run, records};
 use crate::listing::{Entry, Forms, Listing, Mode, clashes, fields, read_tree};
 use crate::object::Oid;
@@ -138,7 +138,7 @@ impl Scan {
     fn find(&mut self, repo: &Repo) -> Result<Vec<(Listed, Stamp)>> {
         let (listed, mut found) = (list(repo)?, Vec::new());
         let stamps = in_parallel(&listed, |files| {
-            let mut disk = Disk::open(&repo.root)?;
+            let mut disk = repo.disk()?;
             Ok(files.iter().map(|file| disk.stamp(&file.path)).collect())
         })?;
         for (file, stamp) in listed.into_iter().zip(stamps) {
@@ -193,7 +193,7 @@ impl Scan {
         let missing = objects.missing(staged.values().map(|entry| entry.oid))?;
         let stored = |file: &Listed| file.staged.filter(|entry| !missing.contains(&entry.oid));
         let entries = in_parallel(&fresh, |files| {
-            let mut disk = Disk::open(&repo.root)?;
+            let mut disk = repo.disk()?;
             let mut read = |file: &Listed| {
                 // Most files are as they were committed, and so came with the history.
                 if let Some(stored) = stored(file)

@@ -1,6 +1,7 @@
 //! A snapshot: the project as the user has it, kept in the store for tasks to start from.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use errand_api::{Bytes, Error, Omitted, Result};
 use serde::{Deserialize, Serialize};
@@ -47,6 +48,8 @@ pub struct Snapshot {
     pub(crate) filtered: Vec<RelPath>,
     pub(crate) unclean: Vec<RelPath>,
     pub(crate) author: (String, String),
+    /// The folder of the task whose work this is, if it is not the user's own.
+    pub(crate) lender: Option<PathBuf>,
 }
 
 /// One repository within a snapshot.
@@ -133,6 +136,7 @@ impl Store {
             filtered: whole.filtered,
             unclean: whole.unclean,
             author,
+            lender: None,
         })
     }
 
@@ -172,6 +176,9 @@ impl Survey<'_> {
             Some(start) if pinned => Scan::commit(store, repo, start.id)?,
             _ => Scan::working_tree(store, repo)?,
         };
+        if repo.is_plain {
+            scan.notices.extend(store.exposed().notice(&repo.root));
+        }
         if repo.is_partial() {
             scan.notices.insert(
                 "this is a partial clone, so the task cannot read old versions that you have not fetched".into(),

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use errand_api::{Context, Result};
 
 use crate::disk::replace;
+use crate::exposed::Exposed;
 use crate::git::{Git, Run};
 use crate::journal;
 use crate::object::{Format, Objects, Oid};
@@ -73,6 +74,10 @@ impl Store {
         Ok(lock)
     }
 
+    pub(crate) fn exposed(&self) -> Exposed {
+        Exposed::open(self.dir.parent().expect("lies among the stores"))
+    }
+
     pub(crate) fn scratch(&self) -> PathBuf {
         self.dir.join("scratch")
     }
@@ -130,6 +135,6 @@ fn lock(store: &Path) -> Result<File> {
     Ok(file)
 }
 
-fn key(about: &[&[u8]]) -> String {
+pub(crate) fn key(about: &[&[u8]]) -> String {
     Format::Sha256.digest(&about.join(&0)).to_string()[..20].into()
 }

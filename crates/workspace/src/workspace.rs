@@ -95,8 +95,13 @@ impl Workspace {
             if !shallow.is_empty() {
                 fs::write(draft.join("shallow"), shallow)?;
             }
-            fs::rename(&draft, &self.results.git_dir)
+            std::io::Result::Ok(())
         };
-        make().with_context(|| format!("cannot write to {}", self.dir.display()))
+        let failed = || format!("cannot write to {}", self.dir.display());
+        make().with_context(failed)?;
+        if let Some(lender) = &self.snapshot.lender {
+            self.inherit(lender, &draft)?;
+        }
+        fs::rename(&draft, &self.results.git_dir).with_context(failed)
     }
 }

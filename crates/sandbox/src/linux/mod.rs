@@ -21,6 +21,7 @@ use rustix::fs::{Mode, OFlags};
 pub use sandbox::Sandbox;
 pub(crate) use splice::join;
 pub use stage::inner_stage;
+pub use watchdog::usual_limits;
 
 /// Gives the owner full access to a folder in `parent`, and fails if it is a link.
 pub(crate) fn unlock(parent: &OwnedFd, name: &OsStr) -> std::io::Result<()> {

@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use errand_api::{Context, Limit, LimitHit, Result};
+use errand_api::{Context, Limit, LimitHit, Limits, Result, Tier};
 use rustix::fs::{Dir, Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
@@ -30,10 +30,21 @@ pub struct Bounds {
     since: i64,
 }
 
+/// The limits that are not set, for a sandbox that writes to `folders`. Time and output are its caller's to count.
+pub fn usual_limits(tier: Tier, folders: &[PathBuf]) -> Limits {
+    let machine = rustix::system::sysinfo();
+    Limits {
+        memory: Some(machine.totalram as u64 * u64::from(machine.mem_unit) / 10 * 8),
+        processes: Some(8192),
+        file_size: Some(64 << 30),
+        scratch: Some(if tier == Tier::Strict { 512 << 20 } else { (free(folders) / 10 * 9).min(256 << 30) }),
+        ..Limits::default()
+    }
+}
+
 impl Bounds {
     pub fn new(policy: &Policy) -> Result<Self> {
         let mut folders = Vec::new();
-        let mut scratch = 512 << 20;
         if !policy.is_strict() {
             fs::create_dir_all(&policy.dir).with_context(|| format!("cannot make {}", policy.dir.display()))?;
             folders.push(policy.dir.clone());
@@ -41,15 +52,14 @@ impl Bounds {
             if let Caches::Fill { warm } = &policy.caches {
                 folders.push(warm.clone());
             }
-            scratch = (free(&folders) / 10 * 9).min(256 << 30);
         }
-        let machine = rustix::system::sysinfo();
+        let limits = policy.limits.or(usual_limits(policy.tier, &folders));
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         Ok(Self {
-            memory: policy.limits.memory.unwrap_or(machine.totalram as u64 * u64::from(machine.mem_unit) / 10 * 8),
-            processes: policy.limits.processes.unwrap_or(8192),
-            file_size: policy.limits.file_size.unwrap_or(64 << 30),
-            scratch: policy.limits.scratch.unwrap_or(scratch),
+            memory: limits.memory.unwrap_or_default(),
+            processes: limits.processes.unwrap_or_default(),
+            file_size: limits.file_size.unwrap_or_default(),
+            scratch: limits.scratch.unwrap_or_default(),
             free: free(&folders),
             folders,
             // File times come from a clock that lags by a tick.
