@@ -4,6 +4,7 @@
 
 mod claude;
 mod dialog;
+mod login;
 mod settings;
 mod shell;
 
@@ -14,6 +15,7 @@ use std::sync::Arc;
 pub use dialog::{Reply, Stroke};
 use errand_api::{Env, Error, Inert, Question, Result};
 use errand_sandbox::Route;
+pub use login::{LOGINS, Lock, Login, Tokens, login};
 use serde_json::Value;
 pub use settings::Settings;
 

@@ -112,6 +112,11 @@ pub(crate) fn layout(
         }
     }
 
+    for (link, file) in policy.files.iter().filter_map(|file| Some((file.link.as_ref()?, file))) {
+        parts.retain(|(target, _)| target != link);
+        parts.push((link.clone(), Part::Link(file.path())));
+    }
+
     // Nothing is mounted inside the project or a named mount, but another named mount.
     parts.retain(|(target, _)| !named.iter().any(|mount| target.starts_with(&mount.target)));
     parts

@@ -18,8 +18,10 @@ mod policy;
 mod settings;
 mod toolchains;
 
-pub use egress::{Credential, Egress, Observer, Protocol, ROUTE_URL, Route, Rules, Traffic, UpstreamProxy, expand};
+pub use egress::{
+    Access, Credential, Egress, Mask, Observer, Protocol, ROUTE_URL, Route, Rules, Site, Traffic, UpstreamProxy, expand,
+};
 pub use home::{discard, home_dir, write_home};
 pub use host::Host;
 pub use linux::{Launch, Sandbox, Starting, inner_stage, prepare, usual_limits};
-pub use policy::{Caches, Mount, Policy};
+pub use policy::{Caches, MemoryFile, Mount, Policy};

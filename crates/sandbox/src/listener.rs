@@ -1,6 +1,8 @@
 //! Accepts a bounded number of connections, which end when their server is dropped.
 
-use std::os::fd::BorrowedFd;
+use std::io;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpStream};
@@ -14,14 +16,28 @@ pub(crate) async fn accept<F>(listener: BorrowedFd<'_>, handle: impl Fn(TcpStrea
 where
     F: Future<Output = ()> + Send + 'static,
 {
+    let next =
+        |listener: &TcpListener, context: &mut Context<'_>| listener.poll_accept(context).map_ok(|(client, _)| client);
+    accept_with(listener, |copy| TcpListener::from_std(copy.into()), next, handle).await;
+}
+
+/// The same, for any kind of socket.
+pub(crate) async fn accept_with<L, S, F>(
+    listener: BorrowedFd<'_>,
+    open: fn(OwnedFd) -> io::Result<L>,
+    next: fn(&L, &mut Context<'_>) -> Poll<io::Result<S>>,
+    handle: impl Fn(S) -> F,
+) where
+    F: Future<Output = ()> + Send + 'static,
+{
     let mut connections = JoinSet::new();
     loop {
-        if let Ok(listener) = listener.try_clone_to_owned().and_then(|copy| TcpListener::from_std(copy.into())) {
+        if let Ok(listener) = listener.try_clone_to_owned().and_then(open) {
             loop {
                 tokio::select! {
                     Some(_) = connections.join_next() => {}
-                    accepted = listener.accept(), if connections.len() < CONNECTIONS => match accepted {
-                        Ok((client, _)) => drop(connections.spawn(handle(client))),
+                    accepted = std::future::poll_fn(|context| next(&listener, context)), if connections.len() < CONNECTIONS => match accepted {
+                        Ok(client) => drop(connections.spawn(handle(client))),
                         Err(_) => break,
                     },
                 }

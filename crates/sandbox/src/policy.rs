@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
-use errand_api::{Error, Limits, Result, Tier};
+use errand_api::{Bytes, Error, Limits, Result, Tier};
 use serde::{Deserialize, Serialize};
 
 /// Errand's own folder inside a sandbox.
@@ -16,6 +16,29 @@ pub struct Mount {
     pub source: PathBuf,
     pub target: PathBuf,
     pub writable: bool,
+}
+
+/// A secret file, which the sandbox has in memory alone.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MemoryFile {
+    /// A relative path.
+    pub name: PathBuf,
+    pub content: Bytes,
+    /// Where a link to it stands.
+    pub link: Option<PathBuf>,
+}
+
+impl MemoryFile {
+    /// Where it is inside.
+    pub fn path(&self) -> PathBuf {
+        Path::new("/dev/shm/errand").join(&self.name)
+    }
+}
+
+impl std::fmt::Debug for MemoryFile {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("MemoryFile").field("name", &self.name).finish_non_exhaustive()
+    }
 }
 
 /// What the package caches hold at the start. They are always writable, and never the user's own.
@@ -46,6 +69,7 @@ pub struct Policy {
     pub programs: Vec<PathBuf>,
     /// Added to the clean environment.
     pub env: BTreeMap<String, String>,
+    pub files: Vec<MemoryFile>,
     /// Whether standard input is a PTY that becomes the controlling terminal.
     pub terminal: bool,
     /// Keeps the `.git` at the top of a writable project read-only. In the user's own folder, what is written there
@@ -71,6 +95,7 @@ impl Policy {
             mounts: Vec::new(),
             programs: Vec::new(),
             env: BTreeMap::new(),
+            files: Vec::new(),
             terminal: false,
             seal_git: false,
             network: tier != Tier::Strict,

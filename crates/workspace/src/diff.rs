@@ -1,9 +1,10 @@
 //! What changed between the snapshot, or one harvest, and another harvest.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::io::{self, BufRead};
 use std::process::Command;
 
-use errand_api::{Change, FileChange, Result};
+use errand_api::{Change, Context, FileChange, Result};
 
 use crate::git::{Run, records};
 use crate::listing::{Entry, Forms};
@@ -39,6 +40,30 @@ impl Workspace {
             deltas.sort_by(|a, b| a.path.cmp(&b.path));
         }
         Ok(deltas.iter().map(Delta::summary).collect())
+    }
+
+    /// The paths whose new content `matches`, in the files or anywhere in the task's commits. An empty path stands for
+    /// a commit itself.
+    pub fn search(
+        &self,
+        harvest: &Harvest,
+        matches: impl Fn(&mut dyn BufRead) -> io::Result<bool>,
+    ) -> Result<BTreeSet<String>> {
+        let new = harvest.commits.iter().flatten().chain([&harvest.trees.exact]).map(Oid::to_string);
+        let old = self.snapshot.parts.iter().map(|part| part.base).chain([self.snapshot.trees.exact]);
+        let tips =
+            new.chain(harvest.refs.iter().map(|side| side.commit.clone())).chain(old.map(|oid| format!("^{oid}")));
+        let tips: String = tips.map(|tip| tip + "\n").collect();
+        let lines = self.results.command().args(["rev-list", "--objects", "--stdin"]).lines_with(&tips)?;
+        let (oids, paths): (Vec<_>, Vec<_>) =
+            lines.iter().map(|line| line.split_once(' ').unwrap_or((line, ""))).unzip();
+        let mut found = BTreeSet::new();
+        self.results.read_each(&oids.iter().map(Oid::parse).collect::<Result<Vec<_>>>()?, |at, content| {
+            let read = matches(content).and_then(|matched| io::copy(content, &mut io::sink()).map(|_| matched));
+            found.extend(read.context("cannot read from git")?.then(|| paths[at].to_owned()));
+            Ok(())
+        })?;
+        Ok(found)
     }
 
     pub(crate) fn start(&self, since: Option<&Harvest>) -> Forms<Oid> {

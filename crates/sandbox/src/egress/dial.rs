@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use errand_api::{Destination, Secret};
-use http_body_util::Empty;
+use http_body_util::{BodyExt, Empty, Full, Limited};
 use hyper::body::{Body, Bytes};
 use hyper::client::conn::http1::SendRequest;
-use hyper::header::{HOST, HeaderValue, PROXY_AUTHORIZATION};
+use hyper::header::{CONTENT_TYPE, HOST, HeaderValue, PROXY_AUTHORIZATION, USER_AGENT};
 use hyper::{Request, Uri};
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioIo;
@@ -61,12 +61,8 @@ impl UpstreamProxy {
 
     /// A proxy that cannot be used is an error: going round it could be against the owner's rules.
     pub(super) fn via(&self, to: &Destination, secure: bool) -> io::Result<Option<Via>> {
-        let local = match to {
-            Destination::Name(name, _) => name == "localhost",
-            Destination::Address(address) => address.ip().is_loopback(),
-        };
         let url = if secure { &self.https } else { &self.http };
-        let Some(url) = url.as_ref().filter(|_| !local) else { return Ok(None) };
+        let Some(url) = url.as_ref().filter(|_| !is_loopback(to)) else { return Ok(None) };
         let unusable = || io::Error::other("your HTTP_PROXY or HTTPS_PROXY is not an http:// or https:// URL");
         let matcher = Matcher::builder().all(url.expose()).no(&self.except).build_strict().map_err(|_| unusable())?;
         let Some(proxy) = matcher.intercept(&format!("http://{to}").parse().map_err(io::Error::other)?) else {
@@ -85,6 +81,21 @@ pub(super) fn origin(url: &Uri) -> Option<(Destination, bool)> {
         _ => return None,
     };
     Some((Destination::new(url.host()?, url.port_u16().unwrap_or(usual))?, secure))
+}
+
+/// The origin and path of a URL that has no user, query or fragment.
+pub(super) fn base(url: &str) -> Option<(Destination, bool, String)> {
+    let uri = url.trim().parse::<Uri>().ok().filter(|_| !url.contains(['?', '#']))?;
+    let authority = uri.authority()?.as_str();
+    let (to, secure) = origin(&uri).filter(|_| authority == uri.host().unwrap_or_default() || uri.port().is_some())?;
+    (!authority.contains('@')).then(|| (to, secure, uri.path().trim_end_matches('/').to_owned()))
+}
+
+pub(super) fn is_loopback(to: &Destination) -> bool {
+    match to {
+        Destination::Name(name, _) => name == "localhost",
+        Destination::Address(address) => address.ip().is_loopback(),
+    }
 }
 
 /// Behind a proxy there may be no DNS at all, so the wait is short.
@@ -135,6 +146,24 @@ where
 }
 
 impl Egress {
+    /// Errand's own request to a server that the owner named. A reply that is not JSON comes as `null`.
+    pub async fn post(&self, url: &str, body: &serde_json::Value) -> io::Result<(u16, serde_json::Value)> {
+        let (to, secure, path) = base(url).ok_or_else(|| io::Error::other("its URL is not valid"))?;
+        let request = Request::post(if path.is_empty() { "/" } else { &path })
+            .header(HOST, super::proxy::authority(&to, secure))
+            .header(CONTENT_TYPE, "application/json")
+            .header(USER_AGENT, concat!("errand/", env!("CARGO_PKG_VERSION")));
+        let request = request.body(Full::<Bytes>::from(body.to_string())).map_err(io::Error::other)?;
+        let exchange = async {
+            let mut server = handshake(self.open(&to, secure).await?).await?;
+            let (head, body) = server.send_request(request).await.map_err(io::Error::other)?.into_parts();
+            let body = Limited::new(body, 1 << 20).collect().await.map_err(io::Error::other)?.to_bytes();
+            Ok((head.status.as_u16(), serde_json::from_slice(&body).unwrap_or_default()))
+        };
+        let answered = timeout(2 * PATIENCE, exchange).await.unwrap_or_else(|late| Err(late.into()));
+        answered.map_err(|cause: io::Error| io::Error::other(format!("cannot reach {to}: {cause}")))
+    }
+
     /// Connects to a host that the owner named, so its addresses need no check.
     pub(super) async fn open(&self, to: &Destination, secure: bool) -> io::Result<Stream> {
         let stream = match self.rules.upstream_proxy.via(to, secure)? {

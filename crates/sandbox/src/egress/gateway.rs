@@ -8,7 +8,7 @@ use errand_api::{Context, Result, Secret};
 use hyper::{Request, StatusCode, header};
 
 use super::Egress;
-use super::proxy::Refusal;
+use super::proxy::{Door, Refusal};
 
 /// What a request must show (P12).
 pub(super) struct Pass {
@@ -39,7 +39,8 @@ impl Egress {
         let doing = "cannot serve the model's route";
         let pass = Arc::new(Pass { host: listener.local_addr().context(doing)?.to_string(), token });
         listener.set_nonblocking(true).context(doing)?;
-        crate::listener::accept(listener.as_fd(), |client| self.clone().converse(client, Some(pass.clone()))).await;
+        crate::listener::accept(listener.as_fd(), |client| self.clone().converse(client, Door::Gateway(pass.clone())))
+            .await;
         Ok(())
     }
 }

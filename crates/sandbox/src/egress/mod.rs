@@ -1,22 +1,26 @@
-//! The only way out of a sandbox: a proxy with an allowlist (P4), and routes that add a model's key (P5).
+//! The only way out of a sandbox: a proxy with an allowlist (P4), and routes and sites that add a credential (P5).
 
 mod dial;
 mod gate;
 mod gateway;
+mod mask;
 mod presets;
 mod proxy;
 mod relay;
 mod route;
+mod site;
 mod usage;
 
 use std::pin::Pin;
 use std::sync::Arc;
 
 pub use dial::UpstreamProxy;
-use errand_api::{HostRule, Usage};
+use errand_api::{Error, HostRule, Result, Secret, Usage};
+pub use mask::Mask;
 pub use presets::expand;
-pub use route::{Credential, Protocol, Route};
+pub use route::{Access, Credential, Protocol, Route};
 use serde::{Deserialize, Serialize};
+pub use site::Site;
 use tokio::sync::{OnceCell, watch};
 
 use crate::Host;
@@ -32,6 +36,7 @@ pub const ROUTE_URL: &str = "http://127.0.0.1:61080/route";
 pub struct Rules {
     pub allow: Vec<HostRule>,
     pub routes: Vec<Route>,
+    pub sites: Vec<Site>,
     pub upstream_proxy: UpstreamProxy,
     /// Files and folders of certificates that routes trust, besides the system's.
     pub certificates: Vec<std::path::PathBuf>,
@@ -70,6 +75,10 @@ pub trait Observer: Send + Sync {
     fn saw(&self, event: Traffic);
     /// Whether to let one connection to a refused host through after all. An IPv6 host is in brackets.
     fn ask(&self, host: &str, port: u16) -> Pin<Box<dyn Future<Output = bool> + Send>>;
+    /// The token for a [`Credential::Login`], other than one that the model's server has refused.
+    fn access(&self, _refused: Option<Secret>) -> Pin<Box<dyn Future<Output = Result<Access>> + Send>> {
+        Box::pin(async { Err(Error::failed("this sandbox has no login")) })
+    }
 }
 
 /// One sandbox's way out.

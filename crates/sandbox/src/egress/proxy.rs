@@ -20,7 +20,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 
-use super::dial::{self, Stream};
+use super::dial::{self, Io, Stream};
 use super::gateway::Pass;
 use super::{Egress, PORT};
 
@@ -60,7 +60,17 @@ pub(super) struct Client {
     tunnel: Option<Tunnel>,
 }
 
-enum Tunnel {
+/// Where a connection came in.
+#[derive(Clone)]
+pub(super) enum Door {
+    Proxy,
+    /// A port of the host, which serves only routes.
+    Gateway(Arc<Pass>),
+    /// A Unix socket, on which plain requests stand for HTTPS.
+    Socket,
+}
+
+pub(super) enum Tunnel {
     Direct(TcpStream),
     Proxied(Stream),
 }
@@ -93,48 +103,69 @@ fn explain(cause: &hyper::Error) -> io::Error {
 
 impl Egress {
     pub(crate) async fn serve(self: Arc<Self>, stream: TcpStream) {
-        self.converse(stream, None).await;
+        self.converse(stream, Door::Proxy).await;
     }
 
-    /// With a pass, it serves only routes.
-    pub(super) async fn converse(self: Arc<Self>, stream: TcpStream, pass: Option<Arc<Pass>>) {
-        let _ = stream.set_nodelay(true);
+    /// Answers requests. If the last one opened a tunnel, it returns that, with what the client has sent for it.
+    pub(super) async fn talk<S: Io + 'static>(self: Arc<Self>, stream: S, door: Door) -> Option<(S, Bytes, Tunnel)> {
         let client = Arc::new(Mutex::new(Client::default()));
         let service = hyper::service::service_fn(|request| {
-            let (egress, client, pass) = (self.clone(), client.clone(), pass.clone());
+            let (egress, client, door) = (self.clone(), client.clone(), door.clone());
             Box::pin(async move {
-                let reply = match pass.map(|pass| pass.check(&request)) {
-                    None => egress.answer(request, &mut *client.lock().await).await,
-                    Some(Ok(())) => egress.route(request, &mut *client.lock().await).await,
-                    Some(Err(refusal)) => Err(refusal),
-                };
+                let reply = egress.enter(door, request, &mut *client.lock().await).await;
                 Ok::<_, Infallible>(reply.unwrap_or_else(Refusal::reply))
             })
         });
         let mut builder = hyper::server::conn::http1::Builder::new();
         builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(LARGEST_HEAD);
         builder.preserve_header_case(true);
-        let Ok(rest) = builder.serve_connection(TokioIo::new(stream), service).without_shutdown().await else { return };
+        let rest = builder.serve_connection(TokioIo::new(stream), service).without_shutdown().await.ok()?;
+        let tunnel = client.lock().await.tunnel.take()?;
+        Some((rest.io.into_inner(), rest.read_buf, tunnel))
+    }
 
-        // A client may have sent the first bytes for the tunnel along with its request.
-        let (mut stream, early) = (rest.io.into_inner(), rest.read_buf);
-        let tunnel = client.lock().await.tunnel.take();
+    pub(super) async fn converse(self: Arc<Self>, stream: TcpStream, door: Door) {
+        let _ = stream.set_nodelay(true);
+        let Some((mut stream, early, tunnel)) = self.talk(stream, door).await else { return };
         let _ = async {
             match tunnel {
-                Some(Tunnel::Direct(mut server)) => {
+                Tunnel::Direct(mut server) => {
                     server.write_all(&early).await?;
                     crate::linux::join(&stream, &server).await
                 }
-                Some(Tunnel::Proxied(mut server)) => {
+                Tunnel::Proxied(mut server) => {
                     server.write_all(&early).await?;
                     tokio::io::copy_bidirectional_with_sizes(&mut stream, &mut server, 16 << 10, 64 << 10)
                         .await
                         .map(drop)
                 }
-                None => Ok(()),
             }
         }
         .await;
+    }
+
+    async fn enter(
+        self: &Arc<Self>,
+        door: Door,
+        mut request: Request<Incoming>,
+        client: &mut Client,
+    ) -> Result<Reply, Refusal> {
+        match door {
+            Door::Proxy => self.answer(request, client).await,
+            Door::Gateway(pass) => {
+                pass.check(&request)?;
+                self.route(request, client).await
+            }
+            Door::Socket => {
+                let host = request.headers().get(header::HOST).zip(request.uri().path_and_query());
+                let uri = host.and_then(|(host, path)| {
+                    Uri::builder().scheme("https").authority(host.as_bytes()).path_and_query(path.clone()).build().ok()
+                });
+                *request.uri_mut() =
+                    uri.ok_or_else(|| Refusal::new(StatusCode::BAD_REQUEST, "this needs a Host and a path"))?;
+                self.answer(request, client).await
+            }
+        }
     }
 
     async fn answer(self: &Arc<Self>, request: Request<Incoming>, client: &mut Client) -> Result<Reply, Refusal> {
@@ -147,6 +178,9 @@ impl Egress {
         }
         if uri.host().is_none() || (uri.host() == Some("127.0.0.1") && uri.port_u16() == Some(PORT)) {
             return self.route(request, client).await;
+        }
+        if let Some(site) = self.site(uri) {
+            return self.visit(site, request, client).await;
         }
         let (to, secure) = dial::origin(uri).ok_or_else(|| bad("this is not an HTTP URL with a valid host"))?;
         self.forward(request, &to, secure, client).await
@@ -212,9 +246,12 @@ pub(super) fn address<B>(
     let bad = || Refusal::new(StatusCode::BAD_REQUEST, "this is not a valid URL");
     *request.uri_mut() = target.parse::<Uri>().map_err(|_| bad())?;
     strip_hop(request.headers_mut());
-    let host = if to.port() == if secure { 443 } else { 80 } { to.host() } else { to.to_string() };
-    request.headers_mut().insert(header::HOST, host.try_into().map_err(|_| bad())?);
+    request.headers_mut().insert(header::HOST, authority(to, secure).try_into().map_err(|_| bad())?);
     Ok(())
+}
+
+pub(super) fn authority(to: &Destination, secure: bool) -> String {
+    if to.port() == if secure { 443 } else { 80 } { to.host() } else { to.to_string() }
 }
 
 /// Removes the headers that concern only one connection.

@@ -1,72 +1,54 @@
-//! A model's reply on its way in: the key is masked wherever it is echoed, and tokens are counted.
+//! The reply to a request that had a credential added: that is masked wherever it is echoed, and tokens are counted.
 
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use http_body_util::BodyExt;
+use hyper::Response;
 use hyper::body::{Body, Bytes, Frame, Incoming};
-use memchr::memmem;
+use hyper::header::{self, HeaderName, HeaderValue};
 use tokio::sync::watch;
 
+use super::proxy::{self, Reply};
 use super::usage::Tally;
-use super::{Observer, Traffic};
+use super::{Egress, Mask, Observer, Traffic};
 
-/// Overwrites a key with as many stars, so that a stated length stays true.
-pub(super) struct Mask {
-    /// The key as it is, as some JSON writers escape it, and as a URL has it.
-    forms: Vec<String>,
-    /// The end of what has come so far, if the key may begin there.
-    held: Vec<u8>,
-}
-
-impl Mask {
-    pub fn new(key: &str) -> Self {
-        let in_url = key.replace('+', "%2B").replace('/', "%2F").replace('=', "%3D");
-        let mut forms = vec![key.replace('/', r"\/"), key.to_owned(), in_url];
-        forms.dedup();
-        forms.retain(|form| !form.is_empty());
-        Self { forms, held: Vec::new() }
-    }
-
-    pub fn finds(&self, text: &[u8]) -> bool {
-        self.forms.iter().any(|form| memmem::find(text, form.as_bytes()).is_some())
-    }
-
-    /// Returns all that is safe to pass on now.
-    fn feed(&mut self, chunk: &[u8], last: bool) -> Vec<u8> {
-        let mut text = std::mem::take(&mut self.held);
-        text.extend_from_slice(chunk);
-        for form in &self.forms {
-            let found: Vec<_> = memmem::find_iter(&text, form).collect();
-            found.into_iter().for_each(|start| text[start..][..form.len()].fill(b'*'));
+impl Egress {
+    /// There is no reply if it is compressed, as it could not be masked.
+    pub(super) fn relay(
+        &self,
+        response: Response<Incoming>,
+        mask: Mask,
+        tally: Option<Tally>,
+        in_flight: Option<watch::Receiver<()>>,
+    ) -> Option<Reply> {
+        let (mut head, body) = response.into_parts();
+        let encodings = [header::CONTENT_ENCODING, header::TRANSFER_ENCODING].map(|name| head.headers.get_all(name));
+        if encodings.iter().flatten().any(|encoding| encoding != "identity" && encoding != "chunked") {
+            return None;
         }
-        let begun = |form: &String| (1..form.len()).rfind(|&length| text.ends_with(&form.as_bytes()[..length]));
-        if !last && let Some(length) = self.forms.iter().filter_map(begun).max() {
-            self.held = text.split_off(text.len() - length);
-        }
-        text
+        proxy::strip_hop(&mut head.headers);
+        head.headers.remove(header::SET_COOKIE);
+        let echoes = |name: &HeaderName, value: &HeaderValue| {
+            name != header::CONTENT_LENGTH && name != header::CONTENT_TYPE && mask.finds(value.as_bytes())
+        };
+        let kept = head.headers.iter().filter(|(name, value)| !echoes(name, value));
+        head.headers = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
+        // The upstream's own reason phrase is among these.
+        head.extensions.clear();
+        let relay = Relay { body, mask, tally, observer: self.observer.clone(), ended: false, _in_flight: in_flight };
+        Some(Reply::from_parts(head, relay.boxed_unsync()))
     }
 }
 
-pub(super) struct Relay {
+struct Relay {
     body: Incoming,
     mask: Mask,
     tally: Option<Tally>,
     observer: Arc<dyn Observer>,
     ended: bool,
-    _in_flight: watch::Receiver<()>,
-}
-
-impl Relay {
-    pub fn new(
-        body: Incoming,
-        mask: Mask,
-        tally: Option<Tally>,
-        observer: Arc<dyn Observer>,
-        in_flight: watch::Receiver<()>,
-    ) -> Self {
-        Self { body, mask, tally, observer, ended: false, _in_flight: in_flight }
-    }
+    _in_flight: Option<watch::Receiver<()>>,
 }
 
 impl Body for Relay {
@@ -88,26 +70,5 @@ impl Body for Relay {
             }
         }
         Poll::Ready(None)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn p5_a_key_is_masked_however_the_reply_is_cut() {
-        let reply = br"s sk/sk/key, sk\/key or sk%2Fkey? sk/ke";
-        for size in 1..=reply.len() {
-            let mut mask = Mask::new("sk/key");
-            let mut passed: Vec<u8> = reply.chunks(size).flat_map(|chunk| mask.feed(chunk, false)).collect();
-            passed.extend(mask.feed(b"", true));
-            assert_eq!(String::from_utf8(passed).unwrap(), "s sk/******, ******* or ********? sk/ke");
-        }
-    }
-
-    #[test]
-    fn an_event_is_not_held_back() {
-        assert_eq!(Mask::new("sk-key").feed(b"data: s\n\n", false), b"data: s\n\n");
     }
 }

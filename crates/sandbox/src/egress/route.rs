@@ -3,22 +3,21 @@
 use std::sync::Arc;
 
 use errand_api::{Destination, Error, Result, Secret};
-use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use hyper::header::{self, HeaderName, HeaderValue};
+use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Method, Request, StatusCode, Uri};
 use serde::{Deserialize, Serialize};
 
 use super::proxy::{self, Client, Refusal, Reply};
-use super::relay::{Mask, Relay};
 use super::usage::Tally;
-use super::{Egress, Traffic, dial};
+use super::{Egress, Mask, Traffic, dial};
 
 /// Headers that carry a credential, or that could make a gateway take the request for another.
 #[rustfmt::skip]
 const DROPPED: &[&str] = &[
     "authorization", "x-api-key", "x-goog-api-key", "api-key", "cookie", "range", "forwarded", "x-forwarded-host",
     "x-http-method", "x-http-method-override", "x-method-override", "x-original-url", "x-rewrite-url",
+    "chatgpt-account-id",
 ];
 
 /// A shorter key is a placeholder such as `ollama`, and masking that in a good reply would spoil the model's words.
@@ -42,8 +41,19 @@ pub enum Credential {
         name: String,
         value: Secret,
     },
+    /// A subscription's token that is never renewed.
+    Token(Access),
+    /// The owner's login, whose token the [`Observer`](super::Observer) gives for each request.
+    Login,
     /// For a server that needs none.
     None,
+}
+
+/// A subscription's bearer token, and the headers that go with it. They add to those that the agent sends.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Access {
+    pub token: Secret,
+    pub headers: Vec<(String, String)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,28 +104,51 @@ impl Protocol {
 
 impl Credential {
     /// Keys are often pasted with a line end.
-    fn key(&self) -> &str {
+    pub fn key(&self) -> &str {
         match self {
-            Self::Bearer(key) | Self::Header { value: key, .. } => key.expose().trim(),
-            Self::None => "",
+            Self::Bearer(key) | Self::Header { value: key, .. } | Self::Token(Access { token: key, .. }) => {
+                key.expose().trim()
+            }
+            Self::Login | Self::None => "",
         }
     }
 
     fn header(&self) -> Result<Option<(HeaderName, HeaderValue)>> {
         let (name, value) = match self {
-            Self::Bearer(_) => ("authorization", format!("Bearer {}", self.key())),
+            Self::Bearer(_) | Self::Token(_) => ("authorization", format!("Bearer {}", self.key())),
             Self::Header { name, .. } => (name.as_str(), self.key().to_owned()),
-            Self::None => return Ok(None),
+            Self::Login | Self::None => return Ok(None),
         };
-        let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
-            return Err(Error::invalid(
-                "the model's key, or its header's name, has a character that HTTP cannot carry",
-            )
-            .hint("set the key again, on one line"));
-        };
-        value.set_sensitive(true);
-        Ok(Some((name, value)))
+        sensitive(name, &value).map(Some).ok_or_else(|| {
+            Error::invalid("the model's key, or its header's name, has a character that HTTP cannot carry")
+                .hint("set the key again, on one line")
+        })
     }
+
+    fn sign(&self, headers: &mut HeaderMap) -> Result<()> {
+        unsign(headers);
+        headers.extend(self.header()?);
+        if let Self::Token(access) = self {
+            for (name, value) in &access.headers {
+                let sent = headers.get_all(name).iter().filter_map(|sent| sent.to_str().ok());
+                let all: Vec<_> = sent.flat_map(|sent| sent.split(',')).filter(|sent| sent.trim() != value).collect();
+                headers.extend(sensitive(name, &[&all[..], &[value]].concat().join(",")));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn sensitive(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
+    let mut value = HeaderValue::try_from(value).ok()?;
+    value.set_sensitive(true);
+    Some((name.try_into().ok()?, value))
+}
+
+/// Readies a request for errand's credential, and for a reply that is read on its way back.
+pub(super) fn unsign(headers: &mut HeaderMap) {
+    DROPPED.iter().for_each(|name| drop(headers.remove(*name)));
+    headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
 }
 
 impl Route {
@@ -128,16 +161,9 @@ impl Route {
         self.base().map(drop)
     }
 
-    /// The upstream's host, whether it has TLS, and its path. The error leaves the URL out, as it may hold a password.
+    /// The error leaves the URL out, as it may hold a password.
     fn base(&self) -> Result<(Destination, bool, String)> {
-        let url = self.upstream.trim();
-        let base = url.parse::<Uri>().ok().filter(|_| !url.contains(['?', '#'])).and_then(|uri| {
-            let authority = uri.authority()?.as_str();
-            let (to, secure) =
-                dial::origin(&uri).filter(|_| authority == uri.host().unwrap_or_default() || uri.port().is_some())?;
-            (!authority.contains('@')).then(|| (to, secure, uri.path().trim_end_matches('/').to_owned()))
-        });
-        base.ok_or_else(|| {
+        dial::base(&self.upstream).ok_or_else(|| {
             Error::invalid(format_args!("the base URL of the model route `{}` is not valid", self.name))
                 .hint("give an http:// or https:// URL with no user name or query, such as https://api.anthropic.com")
         })
@@ -166,42 +192,37 @@ impl Egress {
         };
 
         let (to, secure, base) = route.base().map_err(|error| fail(error.message))?;
-        let credential = route.credential.header().map_err(|error| fail(error.message))?;
+        let credential = match &route.credential {
+            Credential::Login => {
+                &Credential::Token(self.observer.access(None).await.map_err(|error| fail(error.message))?)
+            }
+            fixed => fixed,
+        };
         proxy::address(&mut request, &format!("{base}/{path}{}", query(&uri)), &to, secure)?;
-        let headers = request.headers_mut();
-        DROPPED.iter().for_each(|name| drop(headers.remove(*name)));
-        // The reply is read on its way back.
-        headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-        credential.map(|(name, value)| headers.insert(name, value));
+        credential.sign(request.headers_mut()).map_err(|error| fail(error.message))?;
 
         let in_flight = self.in_flight.subscribe();
         self.observer.saw(Traffic::Allowed(to.to_string()));
         let sent = client.send(format!("route {}", route.name), request, self.open(&to, secure)).await;
-        let (mut head, body) = sent.map_err(|cause| fail(format!("cannot reach {to}: {cause}")))?.into_parts();
-        if head.status.is_redirection() {
-            return Err(fail(format!("{to} answered {}, and a route follows no redirect", head.status)));
+        let response = sent.map_err(|cause| fail(format!("cannot reach {to}: {cause}")))?;
+        let (status, key) = (response.status(), credential.key());
+        if status.is_redirection() {
+            return Err(fail(format!("{to} answered {status}, and a route follows no redirect")));
         }
-        let encodings = [header::CONTENT_ENCODING, header::TRANSFER_ENCODING].map(|name| head.headers.get_all(name));
-        if encodings.iter().flatten().any(|encoding| encoding != "identity" && encoding != "chunked") {
-            return Err(fail(format!("{to} compressed its reply unasked")));
-        }
-        if call == Call::Generate {
-            self.observer.saw(Traffic::Answered { route: route.name.clone(), status: head.status.as_u16() });
+        // Every agent tries again after a 503, which saves keeping each request in memory for a second try.
+        if status == StatusCode::UNAUTHORIZED && route.credential == Credential::Login && call == Call::Generate {
+            self.observer.access(Some(Secret::new(key))).await.map_err(|error| fail(error.message))?;
+            return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the login has just been renewed; try again"));
         }
 
-        let key = route.credential.key();
-        let mask = Mask::new(if head.status.is_success() && key.len() < SHORTEST_KEY { "" } else { key });
-        proxy::strip_hop(&mut head.headers);
-        head.headers.remove(header::SET_COOKIE);
-        let echoes = |name: &HeaderName, value: &HeaderValue| {
-            name != header::CONTENT_LENGTH && name != header::CONTENT_TYPE && mask.finds(value.as_bytes())
-        };
-        let kept = head.headers.iter().filter(|(name, value)| !echoes(name, value));
-        head.headers = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
-        // The upstream's own reason phrase is among these.
-        head.extensions.clear();
-        let tally = head.status.is_success().then(|| Tally::new(route.protocol));
-        Ok(Reply::from_parts(head, Relay::new(body, mask, tally, self.observer.clone(), in_flight).boxed_unsync()))
+        let mask = Mask::new((!status.is_success() || key.len() >= SHORTEST_KEY).then_some(key));
+        let tally = status.is_success().then(|| Tally::new(route.protocol));
+        let reply = self.relay(response, mask, tally, Some(in_flight));
+        let reply = reply.ok_or_else(|| fail(format!("{to} compressed its reply unasked")))?;
+        if call == Call::Generate {
+            self.observer.saw(Traffic::Answered { route: route.name.clone(), status: status.as_u16() });
+        }
+        Ok(reply)
     }
 }
 

@@ -77,6 +77,7 @@ pub fn prepare(host: &Host, policy: &Policy, argv: &[String]) -> Result<(Launch,
     let plan = Plan {
         argv: argv.to_vec(),
         env: environment::environment(host, policy),
+        files: policy.files.clone(),
         cwd: policy.cwd.clone(),
         terminal: policy.terminal,
         proxy: policy.has_proxy(),

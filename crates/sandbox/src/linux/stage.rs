@@ -2,10 +2,10 @@
 //! closes. The program cannot signal or trace it.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, exit};
 
@@ -86,6 +86,17 @@ fn open(plan: &Plan) -> io::Result<(Vec<OwnedFd>, OwnedFd)> {
     // When the whole machine runs out of memory, the sandbox goes before the owner's programs.
     let _ = fs::write("/proc/self/oom_score_adj", "500");
     process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+
+    for file in &plan.files {
+        fs::create_dir_all(file.path().with_file_name(""))?;
+        File::options()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(file.path())?
+            .write_all(&file.content.0)?;
+    }
 
     let mut handles = vec![process::pidfd_open(process::getpid(), PidfdFlags::empty())?];
     for folder in ["/proc", "/tmp", "/dev/shm"] {

@@ -32,6 +32,7 @@ pub const CGROUP: RawFd = 7;
 pub struct Plan {
     pub argv: Vec<String>,
     pub env: BTreeMap<String, String>,
+    pub files: Vec<crate::policy::MemoryFile>,
     pub cwd: PathBuf,
     pub terminal: bool,
     pub proxy: bool,
