@@ -15,8 +15,8 @@ const BACKLOG: (u64, Duration) = (16 << 20, Duration::from_millis(200));
 const DRAIN: usize = 256 << 10;
 /// How long one terminal's output may take before the others have their turn.
 const TURN: Duration = Duration::from_micros(400);
-/// The most bytes that are fed to a screen at once.
-const BATCH: usize = 32 << 10;
+/// The most bytes that a screen is fed at once, times its cells.
+const CELL_BYTES: usize = 64 << 20;
 
 impl Entry {
     /// Reads the PTY until more than `limit` bytes have come.
@@ -55,7 +55,7 @@ impl Entry {
         let Some(pty) = self.console.borrow().pty.clone() else { return Ok((0, true)) };
         // A few bytes can fill the whole screen, so a larger screen takes fewer at once.
         let cells = self.size().map_or(1, |size| usize::from(size.cols) * usize::from(size.rows));
-        let (began, most, mut taken) = (Instant::now(), (BATCH * 16_384 / cells).min(BATCH), 0);
+        let (began, most, mut taken) = (Instant::now(), CELL_BYTES / cells, 0);
         loop {
             let (count, emptied) = self.server.siphon.borrow_mut().draw(self.id, &pty.master, most)?;
             self.absorb(count);

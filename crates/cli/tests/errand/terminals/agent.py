@@ -3,6 +3,7 @@
 It appends each submission to the file `submitted`, as JSON. With `reports`, it has a status: it asks a question on
 `ask`, and gives no sign of `ignore`.
 """
+
 import json, os, sys, time, tty
 
 tty.setraw(0)
