@@ -6,6 +6,7 @@
 //!
 //! This crate knows nothing of the server, of tasks or of agents, and starts no sandbox but `doctor`'s probe.
 
+mod caches;
 mod egress;
 mod environment;
 mod guard;
@@ -18,6 +19,7 @@ mod policy;
 mod settings;
 mod toolchains;
 
+pub use caches::copy_caches;
 pub use egress::{
     Access, Credential, Egress, Mask, Observer, Protocol, ROUTE_URL, Route, Rules, Site, Traffic, UpstreamProxy, expand,
 };

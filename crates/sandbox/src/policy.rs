@@ -81,6 +81,8 @@ pub struct Policy {
     /// Ports to open on the host's loopback.
     pub publish: Vec<u16>,
     pub caches: Caches,
+    /// Whether the caches that would start empty start with a copy-on-write view of the packages in the owner's.
+    pub owners_caches: bool,
     /// Name and email address.
     pub git_identity: Option<(String, String)>,
 }
@@ -102,6 +104,7 @@ impl Policy {
             limits: Limits::default(),
             publish: Vec::new(),
             caches: Caches::None,
+            owners_caches: false,
             git_identity: None,
         }
     }

@@ -31,7 +31,7 @@ impl Workspace {
         self.keep_carried()?;
         let files = self.snapshot.trees.read(&self.results)?;
         let commits: Vec<_> = self.snapshot.parts.iter().map(|part| Some(part.base)).collect();
-        let (tree, stamps) = self.write_clone(&self.clone_dir(), &files, &commits)?;
+        let (tree, stamps, output) = self.write_clone(&self.clone_dir(), &files, &commits)?;
 
         // The file system's clock has passed every stamp that is older than the last file written.
         let clock = rustix::fs::stat(tree.join(".git/index")).context("cannot read the new clone")?;
@@ -43,6 +43,7 @@ impl Workspace {
             files: files.exact.into_iter().zip(stamps).map(|((path, entry), stamp)| (path, entry, stamp)).collect(),
             hollow: hollow.map(|(path, _)| path).collect(),
             carried: self.snapshot.carried.clone(),
+            output,
             subfolder: self.subfolder(),
             parts: self.snapshot.parts.clone(),
         };
@@ -56,7 +57,7 @@ impl Workspace {
         Ok(self.write_clone(into, &harvest.trees.read(&self.results)?, &harvest.commits)?.0)
     }
 
-    fn subfolder(&self) -> RelPath {
+    pub(crate) fn subfolder(&self) -> RelPath {
         RelPath::new(self.store.project.subfolder.as_os_str().as_encoded_bytes())
     }
 
@@ -72,12 +73,13 @@ impl Workspace {
         fs::rename(draft, kept).context("cannot keep the carried files")
     }
 
-    fn write_clone(
+    /// Returns its path, the stamps of `files`, and the paths of a set-up's output.
+    pub(crate) fn write_clone(
         &self,
         mirror: &Path,
         files: &Forms<Listing>,
         commits: &[Option<Oid>],
-    ) -> Result<(PathBuf, Vec<Stamp>)> {
+    ) -> Result<(PathBuf, Vec<Stamp>, Vec<RelPath>)> {
         let (tree, failed) = (self.mirrored(mirror), || format!("cannot make a clone in {}", mirror.display()));
         fs::create_dir_all(&tree).with_context(failed)?;
         for (host, inside) in self.shared() {
@@ -92,6 +94,7 @@ impl Workspace {
         if !carried.is_empty() {
             carry::copy(&carried, &self.dir.join("carried"), &tree)?;
         }
+        let output = self.add_output(&files.exact, &tree)?;
         let mut disk = Disk::open(&tree)?;
         for (path, _) in files.clean.iter().filter(|(_, entry)| entry.mode == Mode::Submodule) {
             disk.folder(path.bytes(), true).with_context(failed)?;
@@ -106,13 +109,20 @@ impl Workspace {
             let git_dir = part.path.under(&tree).join(".git");
             let stamp = |path: &RelPath| by_path.get(part.path.join(path.bytes()).bytes()).map(|&&stamp| stamp);
             let index = index::encode(self.results.format, &self.snapshot.share(at, &files.clean, commits), stamp);
-            self.write_git_dir(&git_dir, at, commit, files).with_context(failed)?;
+            self.write_git_dir(&git_dir, at, commit, files, &output).with_context(failed)?;
             fs::write(git_dir.join("index"), index).with_context(failed)?;
         }
-        Ok((tree, stamps))
+        Ok((tree, stamps, output))
     }
 
-    fn write_git_dir(&self, git_dir: &Path, at: usize, commit: Oid, files: &Forms<Listing>) -> io::Result<()> {
+    fn write_git_dir(
+        &self,
+        git_dir: &Path,
+        at: usize,
+        commit: Oid,
+        files: &Forms<Listing>,
+        output: &[RelPath],
+    ) -> io::Result<()> {
         let (snapshot, part) = (&self.snapshot, &self.snapshot.parts[at]);
         let own = |path: &RelPath| path.inside(&part.path).filter(|_| snapshot.owner(path) == at).map(RelPath::new);
         let head = part.branch.as_ref().map_or(commit.to_string(), |branch| format!("ref: refs/heads/{branch}"));
@@ -129,7 +139,12 @@ impl Workspace {
         write("shallow", part.shallow.as_bytes())?;
         fs::create_dir(git_dir.join("hooks"))?;
 
-        let carried = snapshot.carried.iter().filter_map(own).flat_map(|path| [path.pattern(), b"\n".into()].concat());
+        let carried = snapshot
+            .carried
+            .iter()
+            .chain(output)
+            .filter_map(own)
+            .flat_map(|path| [path.pattern(), b"\n".into()].concat());
         write("info/exclude", &part.excludes.0.iter().copied().chain(carried).collect::<Vec<_>>())?;
 
         let (mut attributes, mut clean, mut smudge) = (part.attributes.0.clone(), String::new(), String::new());

@@ -84,7 +84,7 @@ impl<W: Write> Collector<'_, W> {
             Err(error) if folder.is_root() => return Err(error).context("cannot read the clone"),
             Err(_) => return self.leave(folder, "unreadable"),
         };
-        if paths.is_empty() && !self.was_folder(folder) {
+        if paths.is_empty() && !self.was_folder(folder) && !self.is_output(folder) {
             return self.leave(folder, "empty folder");
         }
         // Git would wait for ever on a FIFO of this name.
@@ -113,6 +113,8 @@ impl<W: Write> Collector<'_, W> {
             if manifest.files[at].2 == stamp && stamp.ctime < manifest.clock {
                 return Ok(());
             }
+        } else if self.is_output(&path) && (!path.is_safe() || self.is_ignored(&path)? || !self.is_touched(&path)) {
+            return Ok(());
         } else if path.name() == b".git" {
             let is_ours = manifest.parts.iter().any(|part| part.path.bytes() == path.split().0);
             return if is_ours { Ok(()) } else { self.leave(&path, "history of a nested repository") };
@@ -183,9 +185,17 @@ impl<W: Write> Collector<'_, W> {
         let manifest = self.manifest;
         let mut made =
             manifest.hollow.iter().chain(manifest.parts.iter().map(|part| &part.path)).chain([&manifest.subfolder]);
+        let first_inside = manifest.output.partition_point(|path| *path < folder.contents().start);
         !self.files_inside(folder).is_empty()
             || made.any(|path| path.is_at_or_inside(folder))
+            || manifest.output.get(first_inside).is_some_and(|path| path.inside(folder).is_some())
             || self.carried.range::<RelPath, _>(folder.contents()).next().is_some()
+    }
+
+    /// Whether a path is, or lies in, what a set-up made.
+    fn is_output(&self, path: &RelPath) -> bool {
+        let is_listed = |bytes: &[u8]| self.manifest.output.binary_search_by(|made| made.bytes().cmp(bytes)).is_ok();
+        path.folders().chain([path.bytes()]).any(is_listed)
     }
 
     fn is_touched(&mut self, path: &RelPath) -> bool {

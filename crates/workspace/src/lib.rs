@@ -23,6 +23,7 @@ mod journal;
 mod linux;
 mod listing;
 mod object;
+mod output;
 mod path;
 mod project;
 mod receive;

@@ -39,6 +39,8 @@ pub struct Snapshot {
     pub left_out: Vec<Omitted>,
     /// What the user should hear before the task starts.
     pub notices: Vec<String>,
+    /// What a set-up made, from [`crate::Workspace::keep_output`]. Each checkout gets a copy.
+    pub output: Option<PathBuf>,
     pub(crate) version: u32,
     pub(crate) trees: Forms<Oid>,
     /// The project's own repository, then those nested in it, each before the ones that it holds.
@@ -129,6 +131,7 @@ impl Store {
             },
             left_out: bounded(whole.left_out.iter().map(|(path, reason)| path.omitted(reason)).collect()),
             notices: whole.notices.into_iter().collect(),
+            output: None,
             version: 1,
             trees: if is_plain { Forms { exact: tree, clean: tree } } else { whole.files.write(&self.objects)? },
             parts,

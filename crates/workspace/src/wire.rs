@@ -36,6 +36,8 @@ pub(crate) struct Manifest {
     /// Submodules that are not checked out.
     pub hollow: Vec<RelPath>,
     pub carried: Vec<RelPath>,
+    /// What a set-up made, sorted.
+    pub output: Vec<RelPath>,
     pub subfolder: RelPath,
     pub parts: Vec<Part>,
 }

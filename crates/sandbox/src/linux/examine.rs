@@ -10,8 +10,8 @@ use super::{bwrap, cgroup, confine};
 use crate::Host;
 
 impl Host {
-    /// Tries what a sandbox needs. It blocks for some milliseconds.
-    pub fn examine(&self) -> Vec<Finding> {
+    /// Tries what a sandbox needs. `state` is the folder that holds sandboxes. It blocks for some milliseconds.
+    pub fn examine(&self, state: &Path) -> Vec<Finding> {
         let mut findings = Vec::new();
         match self.bwrap(&["--version"]) {
             Err(error) => findings.push(Finding::error("bubblewrap", error)),
@@ -19,7 +19,7 @@ impl Host {
                 findings.push(Finding::ok("bubblewrap", version.trim()));
                 match self.probe(&["--proc", "/proc", "--dev", "/dev"]) {
                     Err(error) => findings.push(Finding::error("user namespaces", error)),
-                    Ok(()) => findings.extend([Finding::ok("user namespaces", "allowed"), self.overlays()]),
+                    Ok(()) => findings.extend([Finding::ok("user namespaces", "allowed"), self.overlays(state)]),
                 }
             }
         }
@@ -32,9 +32,16 @@ impl Host {
         findings
     }
 
-    /// Whether [`crate::Caches::Private`] works here. It blocks for some milliseconds.
-    pub fn has_overlays(&self) -> bool {
-        self.probe(&["--overlay-src", "/usr/sbin", "--tmp-overlay", "/tmp"]).is_ok()
+    /// Whether [`crate::Caches::Private`] works for sandboxes in the folder `state`, whose file system has a say. It
+    /// blocks for some milliseconds.
+    pub fn has_overlays(&self, state: &Path) -> bool {
+        let folder = state.join(format!("probe-{}", super::unique()));
+        let layers = ["lower", "upper", "work"].map(|name| folder.join(name).to_string_lossy().into_owned());
+        let [lower, upper, work] = &layers;
+        let works = layers.iter().all(|layer| fs::create_dir_all(layer).is_ok())
+            && self.probe(&["--overlay-src", lower, "--overlay", upper, work, lower]).is_ok();
+        let _ = crate::discard(&folder);
+        works
     }
 
     /// A command that runs its further arguments in a systemd user scope, where sandboxes get cgroups. There is none
@@ -71,11 +78,16 @@ impl Host {
         self.bwrap(&[&bwrap::ISOLATE[..], &["--ro-bind", "/", "/"], mounts, &["/bin/sh", "-c", ":"]].concat()).map(drop)
     }
 
-    fn overlays(&self) -> Finding {
-        if self.has_overlays() {
+    fn overlays(&self, state: &Path) -> Finding {
+        if self.has_overlays(state) {
             return Finding::ok("overlays", "tasks can share warm caches");
         }
-        Finding::warning("overlays", "tasks cannot share warm caches", "upgrade to bubblewrap 0.11 and Linux 5.11")
+        let fix = "use bubblewrap 0.11 and Linux 5.11, and keep errand's state on a local disk";
+        Finding::warning(
+            "overlays",
+            "your own package caches are not shared, and a set-up's are copied for each task",
+            fix,
+        )
     }
 
     fn limits(&self) -> Finding {

@@ -69,6 +69,7 @@ pub fn prepare(host: &Host, policy: &Policy, argv: &[String]) -> Result<(Launch,
     let view = toolchains::survey(host, policy, &guard);
     let is_warm = |cache: &Path| cache.read_dir().is_ok_and(|mut entries| entries.next().is_some());
     let mut layout = layout(host, policy, &view, bounds.scratch, is_warm);
+    crate::caches::add_owners(&mut layout, host, policy, &guard);
     home::furnish(&mut layout)?;
     let published = publish(&policy.publish)?;
     let (cgroup, cgroup_fd) = Cgroup::create(bounds.memory, bounds.processes).unzip();

@@ -38,7 +38,7 @@ async fn b4_a_sandbox_that_cannot_start_is_an_error_with_its_cure() {
     assert!(refused.hint.unwrap().contains("user namespaces"));
     assert_eq!(child.wait_with_output().await.unwrap().stderr, b"");
     assert!(!owner.project.join("marker").exists());
-    assert_eq!(owner.host().examine()[0].level, Level::Error);
+    assert_eq!(owner.host().examine(&owner.state)[0].level, Level::Error);
 }
 
 #[tokio::test]
@@ -151,7 +151,8 @@ async fn p6_ending_or_abandoning_a_sandbox_leaves_nothing() {
 
 #[test]
 fn doctor_finds_no_error_where_sandboxes_work() {
-    let findings = Owner::new().host().examine();
+    let owner = Owner::new();
+    let findings = owner.host().examine(&owner.state);
     assert!(
         findings.iter().all(|found| found.level != Level::Error && found.fix.is_some() == (found.level != Level::Ok))
     );
