@@ -14,7 +14,7 @@ const BACKLOG: (u64, Duration) = (16 << 20, Duration::from_millis(200));
 /// More than the kernel buffers, so that a child that goes on printing cannot hold up the end.
 const DRAIN: usize = 256 << 10;
 /// How long one terminal's output may take before the others have their turn.
-const TURN: Duration = Duration::from_micros(400);
+const TURN: Duration = Duration::from_micros(100);
 /// The most bytes that a screen is fed at once, times its cells.
 const CELL_BYTES: usize = 64 << 20;
 
@@ -36,7 +36,7 @@ impl Entry {
 
     /// Takes in what the program has printed so far, unless it prints without end.
     pub fn drain(self: &Rc<Self>) {
-        let _ = self.take_turn(4 * TURN);
+        let _ = self.take_turn(20 * TURN);
     }
 
     /// Takes in all that a program printed before it ended.
