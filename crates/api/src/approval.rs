@@ -6,10 +6,20 @@ named!(Verdict);
 
 wire! { params:
     /// Lists the approvals that wait, oldest first.
+    #[derive(Default)]
+    #[serde(default)]
     pub struct ListApprovals {
         /// List the decided ones too: the audit trail.
-        #[serde(default)]
         pub all: bool,
+        /// Only those of these terminals, and of what they started.
+        pub of: Vec<String>,
+        /// Wait until there is one that is not among these.
+        pub known: Option<Vec<String>>,
+    }
+
+    /// Waits for the answer to a request. It fails unless that is an approval.
+    pub struct AwaitApproval {
+        pub approval: String,
     }
 
     /// Approves or denies one request, once.
@@ -34,6 +44,8 @@ wire! {
         /// Written `a3`.
         pub id: String,
         pub asker: TerminalId,
+        /// The sandboxes that it came from, outermost first. The last is the asker.
+        pub within: Vec<TerminalId>,
         /// What it wants to do.
         pub request: String,
         pub verdict: Verdict,
@@ -41,5 +53,7 @@ wire! {
         pub expires: Time,
         pub decided: Option<Time>,
         pub decider: Option<String>,
+        /// When the asker went ahead.
+        pub used: Option<Time>,
     }
 }

@@ -44,11 +44,14 @@ pub struct Error {
     /// Evidence of several lines, such as a screen.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    /// The approval that the call waits for. Make the same call again once `approval.wait` has returned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<String>,
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string(), hint: None, detail: None }
+        Self { kind, message: message.to_string(), hint: None, detail: None, approval: None }
     }
 
     pub fn invalid(message: impl Display) -> Self {

@@ -106,6 +106,7 @@ methods! {
     "task.diff"          repeatable Diff -> Patch;
     "task.apply"         once       Apply -> Applied;
     "approval.list"      repeatable ListApprovals -> Vec<Approval>;
+    "approval.wait"      repeatable AwaitApproval -> Approval;
     "approval.decide"    once       Decide -> Approval;
     "events.read"        repeatable ReadEvents -> Events;
     "file.stat"          repeatable StatFile -> FileInfo;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
-use errand_api::{Client, Context, Env, Error, ErrorKind, Home, Method, Origin, Result, unix};
+use errand_api::{AwaitApproval, Client, Context, Env, Error, ErrorKind, Home, Method, Origin, Result, unix};
 use errand_sandbox::Host;
 use rustix::fs::Mode;
 use serde::Serialize;
@@ -58,11 +58,20 @@ impl Session {
     }
 
     /// Runs calls that share a connection. If the server goes away, they run again where that can do no harm.
+    /// If one needs an approval, they run again once it is given.
     pub fn connected<T>(&mut self, repeatable: bool, mut calls: impl FnMut(&mut Client) -> Result<T>) -> Result<T> {
         for _ in 0..ATTEMPTS {
             let mut client = self.client.take().map_or_else(|| self.connect().map(Client::new), Ok)?;
             match calls(&mut client) {
                 Err(error) if error.kind == ErrorKind::Disconnected && (repeatable || client.was_unread()) => {}
+                Err(Error { approval: Some(approval), message, .. }) => {
+                    // The server still holds the streams that were passed for the call.
+                    drop(client);
+                    if !self.json {
+                        output::note(format!("errand: {message}"));
+                    }
+                    self.call(&AwaitApproval { approval })?;
+                }
                 outcome => {
                     self.client = Some(client);
                     return outcome;
@@ -74,6 +83,12 @@ impl Session {
 
     pub fn call<M: Method>(&mut self, params: &M) -> Result<M::Output> {
         self.connected(M::REPEATABLE, |client| client.call(params))
+    }
+
+    /// A second way to the owner's server, which never starts one. Inside a sandbox there is none.
+    pub fn second(&self) -> Option<Self> {
+        let (json, env, home) = (self.json, self.env.clone(), self.home.clone());
+        self.endpoint.is_none().then_some(Self { json, env, home, endpoint: None, client: None, has_connected: true })
     }
 
     pub fn disconnect(&mut self) {

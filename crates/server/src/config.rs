@@ -20,6 +20,7 @@ pub struct Config {
     pub tasks: Tasks,
     pub sandbox: Sandbox,
     pub approvals: Approvals,
+    pub delegation: Delegation,
     pub agents: BTreeMap<String, errand_agents::Settings>,
     pub notify: crate::task::Notify,
 }
@@ -65,6 +66,24 @@ pub struct Sandbox {
 pub struct Approvals {
     #[serde(deserialize_with = "duration")]
     pub timeout: Duration,
+}
+
+/// Bounds on one sandbox of the owner's, together with all that it starts.
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Delegation {
+    pub depth: usize,
+    pub running: usize,
+    /// Tasks and terminals, ended ones included.
+    pub kept: usize,
+    /// Past this many turns of a task, only the owner starts another.
+    pub turns: u32,
+}
+
+impl Default for Delegation {
+    fn default() -> Self {
+        Self { depth: 3, running: 16, kept: 100, turns: 200 }
+    }
 }
 
 impl Default for Terminals {

@@ -1,25 +1,27 @@
 //! What a connection may do. One function checks every method before it runs.
 
-use std::path::{Component, Path};
+mod allowance;
+mod exposure;
+mod family;
+mod start;
 
-use errand_api::{Confinement, Env, Error, Inert, Limits, Origin, Place, Request, Result, TerminalId, Tier};
+use std::rc::Rc;
 
-use crate::entry::no_such_terminal;
-use crate::record::Record;
+pub use allowance::Allowance;
+use errand_api::{Error, Place, Request, Result, TerminalId, Tier};
+
+use crate::entry::{Entry, no_such_terminal};
+use crate::record::{Record, check_terminal_name};
 use crate::rpc::Peer;
-use crate::scope::Scope;
 
-/// How deep sandboxes can start sandboxes, and how many programs one can have running in all.
-const MOST_DEPTH: usize = 3;
-const MOST_RUNNING: usize = 16;
-/// The longest request that a person is asked to read.
-const REQUEST_BYTES: usize = 2000;
+/// The most terminals that a sandbox names in one call.
+const MOST_TARGETS: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Grant {
     /// The account's own socket.
     Owner,
-    /// A sandbox's endpoint. Its terminal's [`Scope`] says how wide the grant is.
+    /// A sandbox's endpoint. Its terminal's [`Scope`](crate::scope::Scope) says how wide the grant is.
     Inside(TerminalId),
 }
 
@@ -36,6 +38,11 @@ impl Grant {
         if self == Self::Owner { 4096 } else { 64 }
     }
 
+    /// Each stream of a connection costs the server two descriptors.
+    pub fn most_streams(self) -> usize {
+        if self == Self::Owner { 256 } else { 8 }
+    }
+
     pub fn controls(self, record: &Record) -> bool {
         self.holder().is_none_or(|id| record.private.creators.contains(&id))
     }
@@ -46,171 +53,141 @@ enum Need<'a> {
     /// It acts only on this connection, or its reply holds only what the grant controls.
     Nothing,
     Owner,
-    Terminals(&'a [String]),
-    /// It types into a terminal, which could answer a dialog that is a person's to answer.
-    Keyboard(&'a String),
-    Start {
-        what: &'a [String],
-        origin: &'a Origin,
-        env: &'a Env,
-        sandbox: &'a Confinement,
-    },
+    /// It looks at the record of the caller, or of terminals that the caller started.
+    Records(&'a mut [String]),
+    /// It acts on a terminal that the caller started.
+    Terminal(&'a mut String),
+    /// It gives such a terminal a message or an answer, or starts its next turn.
+    Message(&'a mut String),
+    /// It presses keys there, which could answer a dialog that is a person's to answer.
+    Keyboard(&'a mut String),
+    Rename(&'a mut String, &'a mut String),
+    /// It puts a task's changes in the caller's own tree.
+    Take(&'a mut String),
+    /// It may start a turn of the caller's own.
+    Turn,
+    Approval(&'a str),
+    Start,
     File {
-        place: &'a Place,
+        place: &'a mut Place,
         write: bool,
     },
 }
 
 /// This match names every method, so one that is added cannot be forgotten.
-fn need(request: &Request) -> Need<'_> {
+fn need(request: &mut Request) -> Need<'_> {
     use Request::*;
-    let one = |id| Need::Terminals(std::slice::from_ref(id));
     match request {
         ServerStatus(_) | Restart(_) | Stop(_) | Decide(_) | ListApprovals(_) => Need::Owner,
-        // These write to the user's own repository.
-        Apply(_) => Need::Owner,
-        List(_) | ReadEvents(_) | Hook(_) | OpenStream(_) | ReadStream(_) | WriteStream(_) => Need::Nothing,
-        Run(run) => Need::Start { what: &run.command, origin: &run.origin, env: &run.env, sandbox: &run.sandbox },
-        Exec(exec) => Need::Start { what: &exec.command, origin: &exec.origin, env: &exec.env, sandbox: &exec.sandbox },
-        StartTask(_) => Need::Owner,
-        Get(call) => one(&call.id),
-        Read(call) => one(&call.id),
-        Interrupt(call) => one(&call.id),
-        Resize(call) => one(&call.id),
-        Label(call) => one(&call.id),
-        Rename(call) => one(&call.id),
-        Kill(call) => one(&call.id),
-        Remove(call) => one(&call.id),
-        GetReceipt(call) => one(&call.id),
-        Diff(call) => one(&call.id),
-        Submit(call) => Need::Keyboard(&call.id),
-        Answer(call) => Need::Keyboard(&call.id),
-        Keys(call) => Need::Keyboard(&call.id),
-        Attach(call) if call.observe => one(&call.id),
-        Attach(_) => Need::Owner,
+        List(_) | ReadEvents(_) | OpenStream(_) | ReadStream(_) | WriteStream(_) => Need::Nothing,
+        Run(_) | Exec(_) | StartTask(_) => Need::Start,
+        Hook(_) => Need::Turn,
+        AwaitApproval(call) => Need::Approval(&call.approval),
+        Get(call) => Need::Records(std::slice::from_mut(&mut call.id)),
+        Wait(call) => Need::Records(&mut call.ids),
+        Read(call) => Need::Terminal(&mut call.id),
+        Interrupt(call) => Need::Terminal(&mut call.id),
+        Resize(call) => Need::Terminal(&mut call.id),
+        Label(call) => Need::Terminal(&mut call.id),
+        Kill(call) => Need::Terminal(&mut call.id),
+        Remove(call) => Need::Terminal(&mut call.id),
+        GetReceipt(call) => Need::Terminal(&mut call.id),
+        Diff(call) => Need::Terminal(&mut call.id),
+        Rename(call) => Need::Rename(&mut call.id, &mut call.name),
+        // A branch is made in the user's own repository.
+        Apply(call) if call.branch.is_some() => Need::Owner,
+        Apply(call) => Need::Take(&mut call.id),
+        Submit(call) => Need::Message(&mut call.id),
+        Answer(call) => Need::Message(&mut call.id),
+        Keys(call) => Need::Keyboard(&mut call.id),
+        Attach(call) if !call.observe => Need::Owner,
+        Attach(call) => Need::Terminal(&mut call.id),
         SetReport(call) if call.id.is_none() => Need::Nothing,
         SetReport(_) => Need::Owner,
-        Wait(call) => Need::Terminals(&call.ids),
-        StatFile(call) => Need::File { place: &call.place, write: false },
-        ListFiles(call) => Need::File { place: &call.place, write: false },
-        ReadFile(call) => Need::File { place: &call.place, write: false },
-        WriteFile(call) => Need::File { place: &call.place, write: true },
+        StatFile(call) => Need::File { place: &mut call.place, write: false },
+        ListFiles(call) => Need::File { place: &mut call.place, write: false },
+        ReadFile(call) => Need::File { place: &mut call.place, write: false },
+        WriteFile(call) => Need::File { place: &mut call.place, write: true },
     }
 }
 
 impl Peer {
-    pub async fn authorize(&self, request: &Request) -> Result<()> {
+    /// Refuses what is past the grant. It also puts a sandbox's request in the owner's terms, with ids for its names,
+    /// so that the method acts on exactly what was checked.
+    pub fn authorize(&self, request: &mut Request) -> Result<()> {
         let (server, Grant::Inside(id)) = (self.server, self.grant) else { return Ok(()) };
-        let holder = server.entry(id)?;
-        let refused = |why: &str| Error::denied(format!("{id} may not call {}: {why}", request.name()));
-        // What it did not start is not there, for all that it can tell.
-        let controlled = |target: &String| {
-            server
-                .find(target)
-                .ok()
-                .filter(|entry| self.grant.controls(&entry.record()))
-                .ok_or_else(|| no_such_terminal(target))
+        let (holder, method) = (server.entry(id)?, request.name());
+        let refused = |why: &str| Error::denied(format!("{id} may not call {method}: {why}"));
+        // An approval was for one request, not for whatever is fed to it afterwards.
+        let feedable = |target: &mut String| match holder.resolve(target)? {
+            entry if holder.covers(&entry) => Ok(entry),
+            entry => Err(refused(&format!("{} may do more than it may", entry.id))),
         };
-        let scope = holder.scope()?;
+        let check_writable = || match holder.scope()?.tier {
+            Tier::Strict | Tier::ReadOnly => Err(refused("its project is read-only")),
+            Tier::Workspace | Tier::None => Ok(()),
+        };
         match need(request) {
             Need::Nothing => Ok(()),
             Need::Owner => Err(refused("only the owner may")),
-            Need::Terminals(targets) => {
-                let looks = matches!(request, Request::Get(_) | Request::Wait(_));
-                let is_itself = |target: &String| looks && target.parse() == Ok(id);
-                targets.iter().filter(|target| !is_itself(target)).try_for_each(|target| controlled(target).map(drop))
+            Need::Records(targets) if targets.len() > MOST_TARGETS => {
+                Err(Error::limit(format!("a sandbox names at most {MOST_TARGETS} terminals in a call")))
             }
-            Need::Keyboard(target) => {
-                let entry = controlled(target)?;
-                let record = entry.record();
-                // An approval was for one request, not for whatever is typed into it afterwards.
-                let is_within = record.private.scope.as_ref().is_some_and(|inner| scope.covers(inner));
-                if is_within { Ok(()) } else { Err(refused("that terminal may do more than it may")) }
+            Need::Records(targets) => targets
+                .iter_mut()
+                .filter(|target| target.parse() != Ok(id))
+                .try_for_each(|target| holder.resolve(target).map(drop)),
+            Need::Terminal(target) => holder.resolve(target).map(drop),
+            Need::Message(target) => {
+                let entry = feedable(target)?;
+                if !entry.record().is_unfinished() {
+                    holder.check_running()?;
+                }
+                entry.check_turns().and_then(|()| entry.check_no_dialog(false))
             }
+            Need::Keyboard(target) => feedable(target)?.check_no_dialog(true),
+            Need::Rename(target, name) => holder.resolve(target).and_then(|_| holder.qualify(name)),
+            Need::Take(target) => holder.resolve(target).and_then(|_| check_writable()),
+            Need::Turn if holder.console.borrow().viewers() > 0 => Ok(()),
+            Need::Turn => holder.check_turns(),
+            Need::Approval(approval) => server.approval(approval, Some(id)).map(drop),
+            Need::Start => holder.admit_start(request),
             Need::File { place, write } => {
-                let target = place.id.as_ref().map(controlled).transpose()?;
-                match target.map_or(Ok(scope.clone()), |target| target.scope()) {
-                    Ok(_) if write && scope.tier < Tier::Workspace => Err(refused("its project is read-only")),
-                    Ok(inner) if inner.project == scope.project => Ok(()),
+                let reach = |target| if write { feedable(target) } else { holder.resolve(target) };
+                let target = place.id.as_mut().map(reach).transpose()?.unwrap_or(Rc::clone(&holder));
+                match target.scope() {
+                    Ok(inner) if inner.project == holder.scope()?.project => {
+                        write.then(check_writable).unwrap_or(Ok(()))
+                    }
                     _ => Err(refused("that terminal's folder is outside its grant")),
                 }
             }
-            Need::Start { what, origin, env, sandbox } => {
-                let (creators, limits) = (holder.record().private.creators.clone(), holder.record().private.limits);
-                let outermost = creators.first().copied().unwrap_or(id);
-                let running = server
-                    .unfinished()
-                    .iter()
-                    .filter(|entry| entry.record().private.creators.contains(&outermost))
-                    .count();
-                if holder.record().terminal.has_ended() {
-                    return Err(refused("it has ended"));
-                } else if creators.len() >= MOST_DEPTH {
-                    return Err(
-                        Error::limit(format!("sandboxes nest at most {MOST_DEPTH} deep")).hint("do the work here")
-                    );
-                } else if running >= MOST_RUNNING {
-                    return Err(Error::limit(format!("{outermost} has {MOST_RUNNING} programs running already"))
-                        .hint("wait for one"));
-                } else if !is_inside(&origin.cwd, &scope.project) {
-                    return Err(refused(&format!("{} is outside its project", origin.cwd.display())));
-                }
-                let wider = wider(&scope, limits, sandbox)?.join(", ");
-                if wider.is_empty() {
-                    return Ok(());
-                }
-                let with = if env.is_empty() { String::new() } else { format!(" and the variables {env:?}") };
-                let request =
-                    format!("run {what:?} in {} with {wider}{with}", Inert::line(&origin.cwd.to_string_lossy()));
-                if !(scope.ask || sandbox.ask) || request.len() > REQUEST_BYTES {
-                    return Err(refused(&format!("{wider} would be past its grant"))
-                        .hint("pass --ask to put a short request to a person"));
-                }
-                self.while_here(server.ask(id, request)).await
-            }
         }
     }
 }
 
-fn is_inside(path: &Path, folder: &Path) -> bool {
-    path.starts_with(folder) && path.components().all(|part| part != Component::ParentDir)
-}
+impl Entry {
+    /// Finds a terminal that this sandbox started, and leaves its id in `target`. For all that the sandbox can tell,
+    /// there is no other.
+    fn resolve(&self, target: &mut String) -> Result<Rc<Self>> {
+        let find = |name: &str| self.server.find(name).ok().filter(|found| self.started(found));
+        let found = find(target).or_else(|| find(&format!("{}.{target}", self.id)));
+        let found = found.ok_or_else(|| no_such_terminal(&target[..target.floor_char_boundary(200)]))?;
+        *target = found.id.to_string();
+        Ok(found)
+    }
 
-impl Scope {
-    fn covers(&self, inner: &Self) -> bool {
-        let asked = Confinement {
-            tier: Some(inner.tier),
-            allow: inner.allow.iter().map(ToString::to_string).collect(),
-            mounts: inner.mounts.clone(),
-            ..Confinement::default()
-        };
-        wider(self, Limits::default(), &asked).is_ok_and(|wider| wider.is_empty())
+    fn started(&self, other: &Self) -> bool {
+        Grant::Inside(self.id).controls(&other.record())
     }
-}
 
-/// Each way in which `asked` goes past a sandbox's own scope and limits.
-fn wider(own: &Scope, mut limits: Limits, asked: &Confinement) -> Result<Vec<String>> {
-    let mut wider: Vec<String> =
-        asked.tier.filter(|tier| *tier > own.tier).map(|tier| format!("--sandbox {tier}")).into_iter().collect();
-    let hosts = errand_sandbox::expand(&asked.allow)?.into_iter();
-    wider.extend(
-        hosts.filter(|host| !own.allow.iter().any(|own| own.covers(host))).map(|host| format!("--allow {host}")),
-    );
-    // Only the very same path: a sandbox could swap a folder beneath it for a link.
-    for mount in &asked.mounts {
-        if !own.mounts.iter().any(|own| own.path == mount.path && own.writable >= mount.writable) {
-            wider.push(format!("--mount {:?}{}", mount.path, if mount.writable { ":rw" } else { "" }));
+    /// The names that a sandbox gives start with its id, so that it can neither take nor probe for anyone else's.
+    fn qualify(&self, name: &mut String) -> Result<()> {
+        let prefix = format!("{}.", self.id);
+        check_terminal_name(name)?;
+        if !name.starts_with(&prefix) {
+            name.insert_str(0, &prefix);
         }
+        Ok(())
     }
-    wider.extend(asked.publish.iter().map(|port| format!("--publish {port}")));
-    wider.extend(asked.credentials.iter().map(|name| format!("--credential {name:?}")));
-    let mut wanted = asked.limits;
-    for limit in Limits::ALL {
-        if let (Some(wanted), Some(own)) = (*wanted.slot(limit), *limits.slot(limit))
-            && wanted > own
-        {
-            wider.push(format!("--limit {limit}={wanted}"));
-        }
-    }
-    Ok(wider)
 }

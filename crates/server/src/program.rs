@@ -118,6 +118,7 @@ impl Entry {
                 });
                 // In the user's own folder, what is in .git would run on the host at their next git command.
                 policy.seal_git = scope.source == scope.project && scope.source.join(".git").exists();
+                scope.note_exposure(server, policy.seal_git)?;
                 let policy = Policy { env, terminal, programs: launch.programs, publish: scope.publish, ..policy };
                 Place::Sandbox((server.host(&owner.env)?, policy).into())
             }

@@ -5,7 +5,8 @@ use crate::{output, receipt};
 
 /// Merge a task's changes into your working tree, all or nothing
 ///
-/// Your own changes since the task started are kept. Nothing is staged or committed.
+/// Your own changes since the task started are kept. Nothing is staged or committed. Inside a sandbox, the
+/// changes go to that sandbox's own tree.
 #[derive(clap::Args)]
 pub struct Args {
     /// The task's id or name

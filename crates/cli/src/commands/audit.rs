@@ -1,4 +1,4 @@
-use errand_api::{Approval, ListApprovals, Result};
+use errand_api::{Approval, ListApprovals, Result, TerminalId};
 
 use crate::output;
 use crate::session::Session;
@@ -8,13 +8,28 @@ use crate::session::Session;
 pub struct Args {}
 
 pub fn run(Args {}: Args, session: &mut Session) -> Result<u8> {
-    let approvals = session.call(&ListApprovals { all: true })?;
+    let approvals = session.call(&ListApprovals { all: true, ..Default::default() })?;
     session.show(&approvals, |approvals| render(approvals))
 }
 
 pub fn render<'a>(approvals: impl IntoIterator<Item = &'a Approval>) -> String {
-    output::table(approvals.into_iter().map(|Approval { id, asker, request, verdict, asked, decider, .. }| {
-        let by = decider.as_ref().map(|decider| format!(" by {decider}")).unwrap_or_default();
-        [id.clone(), format!("{:.0}", asked.0), format!("{asker} asked to {request}"), format!("{verdict}{by}")]
-    }))
+    output::table(approvals.into_iter().map(
+        |Approval { id, asker, within, request, verdict, asked, decider, used, .. }| {
+            let by = decider.as_ref().map(|decider| format!(" by {decider}")).unwrap_or_default();
+            let used = if used.is_some() { ", and used" } else { "" };
+            [
+                id.clone(),
+                format!("{:.0}", asked.0),
+                format!("{verdict}{by}{used}"),
+                format!("{} asked to {request}", who(*asker, within)),
+            ]
+        },
+    ))
+}
+
+pub fn who(asker: TerminalId, within: &[TerminalId]) -> String {
+    match within {
+        [outermost, _, ..] => format!("{asker}, under {outermost},"),
+        _ => asker.to_string(),
+    }
 }

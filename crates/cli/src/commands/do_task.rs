@@ -108,7 +108,8 @@ impl Progress {
     }
 
     fn follow(&self, mut terminal: Terminal, session: &mut Session) -> Result<TerminalId> {
-        let id = terminal.id;
+        let (id, bar) = (terminal.id, self.bar.clone());
+        super::inbox::announce_requests(vec![id.to_string()], session, move |text| bar.suspend(|| output::note(text)));
         if self.bar.is_hidden() && !session.json {
             output::note(format!("{id} started"));
         }

@@ -38,6 +38,9 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
     })?;
     drop((stdin, stdout, stderr));
     flags::announce(&started);
+    if started.confined.is_some() {
+        super::inbox::announce_requests(vec![started.id.to_string()], session, output::note);
+    }
 
     thread::spawn(move || io::copy(&mut io::stdin().lock(), &mut input));
     let limit = started.confined.as_ref().and_then(|confined| confined.limits.output);

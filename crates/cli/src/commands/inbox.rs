@@ -1,7 +1,10 @@
+use std::thread;
+use std::time::Duration;
+
 use errand_api::{Approval, Brief, Inert, List, ListApprovals, Result, Terminal, Time};
 use serde::Serialize;
 
-use super::wait;
+use super::{audit, wait};
 use crate::output;
 use crate::session::Session;
 
@@ -17,7 +20,7 @@ enum Item {
 }
 
 pub fn run(Args {}: Args, session: &mut Session) -> Result<u8> {
-    let approvals = session.call(&ListApprovals { all: false })?.into_iter().map(Item::Approval);
+    let approvals = session.call(&ListApprovals::default())?.into_iter().map(Item::Approval);
     let blocked = session.call(&List::default())?.into_iter().filter(wait::is_blocked);
     let items: Vec<Item> = approvals.chain(blocked.map(|terminal| Item::Blocked(terminal.into()))).collect();
     if items.is_empty() && !session.json {
@@ -28,9 +31,13 @@ pub fn run(Args {}: Args, session: &mut Session) -> Result<u8> {
 
 fn row(item: &Item) -> [String; 3] {
     match item {
-        Item::Approval(Approval { id, asker, request, expires, .. }) => {
+        Item::Approval(Approval { id, asker, within, request, expires, .. }) => {
             let left = Brief(expires.since(Time::now()));
-            [id.clone(), format!("{asker} asks to {request}"), format!("errand approve|deny {id}, within {left}")]
+            [
+                id.clone(),
+                format!("{} asks to {request}", audit::who(*asker, within)),
+                format!("errand approve|deny {id}, within {left}"),
+            ]
         }
         Item::Blocked(terminal)
             if let Some(task) = terminal.task.as_ref().filter(|task| !task.questions.is_empty()) =>
@@ -44,4 +51,26 @@ fn row(item: &Item) -> [String; 3] {
             [terminal.id.to_string(), format!("is blocked{why}"), format!("errand attach {}", terminal.id)]
         }
     }
+}
+
+/// For as long as this command runs, tells of each request of these terminals that waits for a person.
+pub fn announce_requests(of: Vec<String>, session: &Session, tell: impl Fn(String) + Send + 'static) {
+    let Some(mut session) = session.second() else { return };
+    thread::spawn(move || {
+        // Most commands are over by then, and cost the server no second connection.
+        thread::sleep(Duration::from_millis(200));
+        let mut known = Vec::new();
+        while let Ok(waiting) = session.call(&ListApprovals { all: false, of: of.clone(), known: Some(known.clone()) })
+        {
+            for approval in waiting.iter().filter(|approval| !known.contains(&approval.id)) {
+                let Approval { id, asker, within, request, expires, .. } = approval;
+                let (who, left) = (audit::who(*asker, within), Brief(expires.since(Time::now())));
+                tell(format!(
+                    "errand: {who} asks to {request}\nerrand: in another terminal, run `errand approve {id}` or \
+                     `errand deny {id}` within {left}"
+                ));
+            }
+            known = waiting.into_iter().map(|approval| approval.id).collect();
+        }
+    });
 }

@@ -1,8 +1,8 @@
 use errand_api::{Result, Run, Size};
 
 use super::{attach, wait};
-use crate::flags;
 use crate::session::Session;
+use crate::{flags, output};
 
 /// Start a program in a terminal that stays alive, and print its id
 #[derive(clap::Args)]
@@ -51,6 +51,7 @@ pub fn run(mut args: Args, session: &mut Session) -> Result<u8> {
     if !args.wait {
         return Ok(0);
     }
+    super::inbox::announce_requests(vec![terminal.id.to_string()], session, output::note);
     let ended = wait::for_exit(terminal.id, session)?;
     session.show(&ended, |_| "")?;
     wait::exit_code(&ended)

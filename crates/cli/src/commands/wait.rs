@@ -45,6 +45,7 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
         None if args.status.is_empty() => Until::Settled,
         None => Until::Status(args.status),
     };
+    super::inbox::announce_requests(args.terminals.clone(), session, output::note);
     let mut wait = Wait { ids: args.terminals, until, any: args.any, timeout: None };
     let began = std::time::Instant::now();
     let waited = session.connected(true, |client| {

@@ -1,7 +1,10 @@
 //! These tests drive the real `errand` program, each in a scratch folder with a server of its own.
 
 mod api;
+mod approvals;
 mod claude;
+mod delegation;
+mod grants;
 mod server;
 mod support;
 mod tasks;

@@ -1,23 +1,46 @@
-use errand_api::{Approval, Decide, Error, ListApprovals, Result, Serve, Verdict};
+//! Listing, answering and waiting for approvals.
+
+use errand_api::{Approval, AwaitApproval, Decide, Error, ListApprovals, Result, Serve, Verdict};
 
 use crate::rpc::Peer;
 
 impl Serve<ListApprovals> for Peer {
-    async fn serve(&self, ListApprovals { all }: ListApprovals) -> Result<Vec<Approval>> {
-        let mut open = self.server.open_approvals()?;
-        open.retain(|approval| approval.verdict == Verdict::Pending);
-        if all { self.server.store.all_approvals() } else { Ok(open) }
+    async fn serve(&self, ListApprovals { all, of, known }: ListApprovals) -> Result<Vec<Approval>> {
+        let server = self.server;
+        let of = of.iter().map(|target| Ok(server.find(target)?.id)).collect::<Result<Vec<_>>>()?;
+        let list = || {
+            let mut pending = server.open_approvals()?;
+            pending.retain(|approval| approval.verdict == Verdict::Pending);
+            let mut found = if all { server.store.all_approvals()? } else { pending };
+            found.retain(|approval| of.is_empty() || of.iter().any(|id| approval.within.contains(id)));
+            Ok(found)
+        };
+        let is_ready = |found: &Result<Vec<Approval>>| match (found, &known) {
+            (Ok(found), Some(known)) => found.iter().any(|approval| !known.contains(&approval.id)),
+            _ => true,
+        };
+        server.until(|| Some(list()).filter(is_ready)).await
+    }
+}
+
+impl Serve<AwaitApproval> for Peer {
+    async fn serve(&self, AwaitApproval { approval }: AwaitApproval) -> Result<Approval> {
+        self.server.verdict(&approval).await
     }
 }
 
 impl Serve<Decide> for Peer {
     async fn serve(&self, Decide { approval, approve }: Decide) -> Result<Approval> {
-        // A task that has no sandbox can find the owner's socket, but it is no person.
-        let inside = self.inside().map(|id| self.server.entry(id)).transpose()?;
-        if let Some(task) = inside.as_ref().filter(|entry| entry.record().private.scope.is_some()) {
-            return Err(Error::denied(format!("{} is a task, and only a person decides", task.id)));
+        // What a task runs without a sandbox can find the owner's socket, but it is no person.
+        let (server, inside) = (self.server, self.inside());
+        let load = |id: Option<_>| server.entry(id?).ok();
+        for entry in std::iter::successors(load(inside), |entry| load(entry.record().terminal.parent)) {
+            let private = &entry.record().private;
+            if private.scope.is_some() || !private.creators.is_empty() {
+                return Err(Error::denied(format!("this runs under {}, and only a person decides", entry.id))
+                    .hint("answer from a terminal of your own"));
+            }
         }
-        let decider = inside.map_or("the owner".into(), |terminal| format!("the owner, in {}", terminal.id));
-        self.server.decide(&approval, approve, decider)
+        server.decide(&approval, approve, inside.map_or("the owner".into(), |id| format!("the owner, in {id}")))
     }
 }

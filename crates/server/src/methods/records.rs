@@ -91,7 +91,8 @@ impl Serve<Kill> for Peer {
             crate::ending::kill_all(&generation).await?;
             for parent in std::mem::take(&mut generation).iter().filter(|_| children) {
                 let ids = self.server.store.children(parent.id)?;
-                generation.extend(ids.into_iter().filter_map(|id| self.server.entry(id).ok()));
+                let found = ids.into_iter().filter_map(|id| self.server.entry(id).ok());
+                generation.extend(found.filter(|child| self.grant.controls(&child.record())));
             }
         }
         Ok(entry.describe())
@@ -114,11 +115,19 @@ impl Serve<ReadEvents> for Peer {
             None => store.before_first_event()?,
         };
         let ready = |events: &Result<Vec<Event>>| !wait || !events.as_ref().is_ok_and(Vec::is_empty);
-        let mut events = self.server.until(|| Some(store.events(since)).filter(ready)).await?;
-        let next = events.last().map_or(since, |event| event.seq);
-        if self.grant.holder().is_some() {
-            events.retain(|event| self.server.entry(event.id).is_ok_and(|entry| self.grant.controls(&entry.record())));
+        let is_visible =
+            |event: &Event| self.server.entry(event.id).is_ok_and(|entry| self.grant.controls(&entry.record()));
+        let mut next = since;
+        // What happens to others ends no wait of a sandbox's, and gives it no empty page.
+        loop {
+            let mut events = self.server.until(|| Some(store.events(next)).filter(ready)).await?;
+            let Some(last) = events.last() else { return Ok(Events { events, next }) };
+            next = last.seq;
+            events.retain(|event| self.grant.holder().is_none() || is_visible(event));
+            if !events.is_empty() {
+                return Ok(Events { events, next });
+            }
+            tokio::task::yield_now().await;
         }
-        Ok(Events { events, next })
     }
 }

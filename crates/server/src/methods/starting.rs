@@ -1,9 +1,10 @@
 //! `run` and `exec`.
 
+use std::fs::File;
 use std::rc::Rc;
 
-use errand_api::{Error, Exec, Result, Run, Serve, Terminal, Tier};
-use errand_workspace::{Git, Project};
+use errand_api::{Context, Error, Exec, Result, Run, Serve, Terminal, Tier};
+use errand_workspace::{Exposed, Git};
 
 use crate::blocking;
 use crate::entry::Entry;
@@ -22,7 +23,8 @@ impl Peer {
                 .hint("end some, or use another --session"));
         }
         let holder = self.grant.holder().map(|id| self.server.entry(id)).transpose()?;
-        let creators = holder.map(|holder| [&holder.record().private.creators[..], &[holder.id]].concat());
+        // Other calls have run since the grant's check, so this is the one that holds the limits.
+        let creators = holder.map(|holder| holder.check_room().map(|()| holder.lineage())).transpose()?;
         self.server.create(draft, self.inside(), creators.unwrap_or_default())
     }
 
@@ -31,8 +33,9 @@ impl Peer {
             draft.scope.as_mut().filter(|scope| scope.tier == Tier::Workspace && self.grant.holder().is_none())
         {
             let (git, folder) = (Git::new(&owner.env), scope.project.clone());
+            let exposed = Exposed::open(&self.server.stores());
             scope.git_identity =
-                blocking(move || Ok(Project::find(&git, folder).ok().and_then(|project| git.identity(&project))))
+                blocking(move || Ok(exposed.find(&git, &folder).ok().and_then(|project| git.identity(&project))))
                     .await?;
         }
         let entry = self.create(draft)?;
@@ -61,8 +64,15 @@ impl Serve<Run> for Peer {
 
 impl Serve<Exec> for Peer {
     async fn serve(&self, Exec { command, origin, env, stdin, stdout, stderr, sandbox }: Exec) -> Result<Terminal> {
-        let stdio = Some([self.claim(stdin)?, self.claim(stdout)?, self.claim(stderr)?]);
+        let mut stdio = [self.claim(stdin)?, self.claim(stdout)?, self.claim(stderr)?];
         let Plan { cwd, owner, limits, scope } = self.plan(origin, env, sandbox, false)?;
+        // A person approved the command, and not what would be piped to it.
+        if let Some(holder) = self.grant.holder()
+            && !self.server.entry(holder)?.covers_scope(scope.as_ref(), limits)
+        {
+            stdio[0] = File::open("/dev/null").context("cannot open /dev/null")?.into();
+        }
+        let stdio = Some(stdio);
         let (launch, labels) = (Launch { argv: command.clone(), stdio, ..Launch::default() }, Default::default());
         self.start(Draft { command, cwd, name: None, labels, size: None, keep: false, limits, scope }, owner, launch)
             .await

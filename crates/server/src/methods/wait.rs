@@ -7,6 +7,7 @@ use regex::RegexBuilder;
 
 use crate::console::Watch;
 use crate::entry::{Entry, no_such_terminal};
+use crate::grant::Grant;
 use crate::rpc::Peer;
 use crate::sleep_until;
 
@@ -16,6 +17,7 @@ const STOPPED: [Status; 4] = [Status::Idle, Status::Blocked, Status::Done, Statu
 /// One terminal's part in a wait.
 struct Awaited<'a> {
     entry: &'a Rc<Entry>,
+    grant: Grant,
     has_begun: Box<dyn Fn(Status) -> bool + 'a>,
     watch: Option<Rc<Watch>>,
     /// Once it is decided, it stays so.
@@ -33,9 +35,10 @@ impl Awaited<'_> {
             Until::Output(_) => self.watch.as_ref().is_some_and(|watch| watch.found().is_some()),
             Until::Changed(revision) => record.terminal.revision != *revision,
             Until::Children => match entry.server.store.children(entry.id) {
-                Ok(children) => {
-                    children.into_iter().filter_map(|id| entry.server.loaded(id)).all(|child| is_settled(&child))
-                }
+                Ok(children) => children
+                    .into_iter()
+                    .filter_map(|id| entry.server.loaded(id))
+                    .all(|child| !self.grant.controls(&child.record()) || is_settled(&child)),
                 Err(error) => return Some(Err(error)),
             },
         };
@@ -80,7 +83,13 @@ impl Serve<Wait> for Peer {
         for entry in &entries {
             entry.drain();
             let watch = pattern.clone().map(|pattern| entry.watch(pattern)).transpose()?;
-            awaited.push(Awaited { entry, has_begun: Box::new(entry.statuses_from_now()), watch, verdict: None });
+            awaited.push(Awaited {
+                entry,
+                grant: self.grant,
+                has_begun: Box::new(entry.statuses_from_now()),
+                watch,
+                verdict: None,
+            });
         }
         let decided = self.server.until(|| {
             for one in awaited.iter_mut().filter(|one| one.verdict.is_none()) {

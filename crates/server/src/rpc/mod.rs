@@ -23,7 +23,7 @@ use tokio::sync::{Mutex, Semaphore, SetOnce};
 use tokio::task::spawn_local;
 
 use crate::Server;
-use crate::grant::Grant;
+use crate::grant::{Allowance, Grant};
 use crate::methods::Transfer;
 
 /// The most calls under way on one connection.
@@ -35,6 +35,7 @@ const MOST_PASSED: usize = 16;
 pub struct Peer {
     pub server: &'static Server,
     pub grant: Grant,
+    allowance: Allowance,
     pid: Option<Pid>,
     socket: Pipe,
     inbox: RefCell<Inbox>,
@@ -55,10 +56,11 @@ impl Server {
         let listener = (listener.set_nonblocking(true).and_then(|()| crate::register(listener, Interest::READABLE)))
             .context("cannot listen")?;
         let room = std::sync::Arc::new(Semaphore::new(grant.most_connections()));
+        let allowance = Allowance::new(grant);
         loop {
             let permit = room.clone().acquire_owned().await;
             let accepted = listener.async_io(Interest::READABLE, UnixListener::accept).await;
-            match accepted.and_then(|(socket, _)| Peer::new(self, socket, grant)) {
+            match accepted.and_then(|(socket, _)| Peer::new(self, socket, grant, allowance.clone())) {
                 Ok(peer) => _ = spawn_local(async move { (Rc::new(peer).converse().await, permit) }),
                 Err(cause) => {
                     tracing::warn!("cannot take a connection: {cause}");
@@ -93,12 +95,13 @@ impl Drop for Peer {
 }
 
 impl Peer {
-    fn new(server: &'static Server, socket: UnixStream, grant: Grant) -> io::Result<Self> {
+    fn new(server: &'static Server, socket: UnixStream, grant: Grant, allowance: Allowance) -> io::Result<Self> {
         let pid = errand_keeper::caller(&socket)?;
         let (inbox, streams, transfer, execs, writing, finished, gone) = Default::default();
         Ok(Self {
             server,
             grant,
+            allowance,
             pid,
             socket: Pipe::new(socket.into())?,
             inbox,
@@ -145,7 +148,7 @@ impl Peer {
     }
 
     async fn listen(self: &Rc<Self>) -> io::Result<()> {
-        let mut oversized = false;
+        let (mut oversized, mut share) = (false, None);
         while self.socket.reading(|socket| self.inbox.borrow_mut().fill(socket, RecvFlags::DONTWAIT)).await? {
             while let Some(line) = { self.inbox.borrow_mut().line() } {
                 if !std::mem::take(&mut oversized) && !line.trim_ascii().is_empty() {
@@ -158,6 +161,8 @@ impl Peer {
                 drop(self.writing.lock().await);
             }
             self.inbox.borrow_mut().fds.truncate(MOST_PASSED);
+            let pending = self.inbox.borrow().pending();
+            share = self.unless_hung_up(self.allowance.to_read(pending, share)).await?;
             if self.inbox.borrow().pending() > REQUEST_BYTES {
                 self.inbox.borrow_mut().discard();
                 if !std::mem::replace(&mut oversized, true) {
@@ -171,8 +176,16 @@ impl Peer {
         if oversized || rest.trim_ascii().is_empty() { Ok(()) } else { self.take(&rest).await }
     }
 
+    async fn unless_hung_up<T>(&self, wait: impl Future<Output = T>) -> io::Result<T> {
+        tokio::select! {
+            biased;
+            ready = wait => Ok(ready),
+            _ = Pipe::hung_up(&self.socket) => Err(io::ErrorKind::BrokenPipe.into()),
+        }
+    }
+
     async fn take(self: &Rc<Self>, line: &[u8]) -> io::Result<()> {
-        let call = match Call::parse(line) {
+        let call = match self.allowance.check_shape(line).and_then(|()| Call::parse(line)) {
             Ok(call) => call,
             Err(error) => return self.reply(Some(Value::Null), Err(error)).await,
         };
@@ -184,6 +197,7 @@ impl Peer {
             Ok(request) => request,
             Err(error) => return self.reply(call.id, Err(error)).await,
         };
+        let share = self.unless_hung_up(self.allowance.to_call(line.len(), &request)).await?;
         let lasting = request.is_repeatable() || matches!(request, Request::ReadStream(_) | Request::WriteStream(_));
         let (peer, id, busy) = (Rc::clone(self), call.id, (!lasting).then(|| Busy::new(self.server)));
         spawn_local(async move {
@@ -191,7 +205,7 @@ impl Peer {
             let outcome = if lasting { peer.while_here(answer).await } else { answer.await };
             let _ = peer.reply(id, outcome).await;
             let (server, finished) = (peer.server, peer.finished.initialized());
-            drop((peer, busy));
+            drop((peer, busy, share));
             if finished {
                 server.changed.notify_waiters();
             }
@@ -199,7 +213,7 @@ impl Peer {
         Ok(())
     }
 
-    async fn answer(&self, request: Request) -> Result<Box<RawValue>> {
+    async fn answer(&self, mut request: Request) -> Result<Box<RawValue>> {
         // What starts or lists terminals says that the settings are wrong. What is under way is not disturbed.
         if let Err(error) = self.server.settings.refresh()
             && matches!(
@@ -213,7 +227,7 @@ impl Peer {
         {
             return Err(error);
         }
-        self.authorize(&request).await?;
+        self.authorize(&mut request)?;
         request.dispatch(self).await
     }
 

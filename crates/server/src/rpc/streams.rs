@@ -13,8 +13,6 @@ use tokio::sync::Mutex;
 
 use super::{Peer, Pipe};
 
-const MOST_STREAMS: usize = 256;
-
 #[derive(Default)]
 pub struct Streams {
     opened: u32,
@@ -59,9 +57,9 @@ impl Peer {
 impl Serve<OpenStream> for Peer {
     async fn serve(&self, OpenStream { kind }: OpenStream) -> Result<Stream> {
         let (taken, relayed) = self.ends(kind).context("cannot open a stream")?;
-        let streams = &mut *self.streams.borrow_mut();
-        if streams.unclaimed.len().max(streams.relayed.len()) >= MOST_STREAMS {
-            return Err(Error::limit(format!("a connection has at most {MOST_STREAMS} open streams")));
+        let (streams, most) = (&mut *self.streams.borrow_mut(), self.grant.most_streams());
+        if streams.unclaimed.len().max(streams.relayed.len()) >= most {
+            return Err(Error::limit(format!("a connection has at most {most} open streams")));
         }
         streams.opened += 1;
         let stream = Stream(streams.opened);

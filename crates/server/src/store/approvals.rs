@@ -1,4 +1,4 @@
-use errand_api::{Approval, Result};
+use errand_api::{Approval, Result, TerminalId, Verdict};
 use rusqlite::params;
 
 use super::{Json, Store};
@@ -14,11 +14,21 @@ impl Store {
     }
 
     /// It is `open` while it is pending, or approved and not yet used.
-    pub fn save_approval(&self, approval: &Approval, open: bool) -> Result<()> {
+    pub fn save_approval(&self, approval: &Approval) -> Result<()> {
+        let open = matches!(approval.verdict, Verdict::Pending | Verdict::Approved) && approval.used.is_none();
         self.write(
             "INSERT OR REPLACE INTO approvals VALUES (?, ?, ?)",
             params![number(&approval.id), open, Json(approval)],
         )
+    }
+
+    pub fn close_approval(&self, id: &str) -> Result<()> {
+        self.write("UPDATE approvals SET open = FALSE WHERE id = ?", [number(id)])
+    }
+
+    pub fn count_approvals(&self, outermost: TerminalId) -> Result<u32> {
+        let sql = "SELECT count(*) FROM approvals WHERE approval ->> '$.within[0]' = ?";
+        Ok(self.column(sql, [outermost.to_string()])?.pop().unwrap_or(0))
     }
 
     pub fn approval(&self, id: &str) -> Result<Option<Approval>> {

@@ -68,6 +68,15 @@ impl Store {
         self.ids("SELECT id FROM terminals WHERE parent = ?", [parent.0])
     }
 
+    /// How many that have a screen, and how many that have none, were started under a sandbox of the owner's.
+    pub fn count_family(&self, outermost: TerminalId) -> Result<(usize, usize)> {
+        let sql =
+            "SELECT terminal ->> '$.size' IS NULL FROM terminals WHERE parent >= ? AND private ->> '$.creators[0]' = ?";
+        let family: Vec<bool> = self.column(sql, params![outermost.0, outermost.to_string()])?;
+        let execs = family.iter().filter(|is_exec| **is_exec).count();
+        Ok((family.len() - execs, execs))
+    }
+
     pub fn disposable(&self, ended_by: Time) -> Result<Vec<TerminalId>> {
         self.ids("SELECT id FROM terminals WHERE disposable <= ?", [ended_by.0.as_second()])
     }

@@ -3,6 +3,7 @@
 mod answer;
 mod chore;
 mod conversation;
+mod delegate;
 mod driver;
 mod gateway;
 mod hook;
@@ -13,11 +14,12 @@ mod start;
 mod turn;
 
 use std::cell::Ref;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io};
 
 use conversation::Conversation;
-use errand_api::{Context, Env, Error, Phase, Result, TaskSummary};
+use errand_api::{Context, Env, Error, Phase, Result, TaskSummary, TerminalId};
 use errand_workspace::{Git, Project, Snapshot, Store, Workspace};
 pub use notify::Notify;
 use serde::{Deserialize, Serialize};
@@ -39,6 +41,8 @@ pub struct Task {
     /// The harvest that was last merged into the working tree, and the last that became a branch.
     applied: Option<errand_workspace::Harvest>,
     branched: Option<errand_workspace::Harvest>,
+    /// The harvest that was last merged into the tree of each sandbox above it.
+    handed: BTreeMap<TerminalId, errand_workspace::Harvest>,
     /// Its program has ended, and all that it left has been harvested.
     pub closed: bool,
 }

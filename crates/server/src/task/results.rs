@@ -3,20 +3,21 @@
 use errand_api::{
     Applied, Apply, Bytes, Diff, Error, ErrorKind, GetReceipt, Happened, Patch, Phase, Receipt, Result, Serve,
 };
-use errand_workspace::Harvest;
+use errand_workspace::{Harvest, Workspace};
 
 use super::Task;
 use crate::entry::Entry;
 use crate::rpc::Peer;
 
 impl Task {
-    /// Whether `harvest` holds work that the user has not taken. Once they have taken the rest, ignored files are none.
+    /// Whether `harvest` holds work that nobody has taken. Once the rest is taken, ignored files are none.
     pub(super) fn lacks(&self, harvest: &Harvest) -> bool {
-        let has_files = |taken: &Option<Harvest>| taken.as_ref().is_some_and(|taken| taken.has_same_files(harvest));
+        let mut taken = self.applied.iter().chain(&self.branched).chain(self.handed.values());
+        let has_files = taken.any(|taken| taken.has_same_files(harvest));
         let has_refs =
             harvest.refs.is_empty() || self.branched.as_ref().is_some_and(|taken| taken.refs == harvest.refs);
         let only_ignored = harvest.left_behind.iter().all(|left| left.reason == "ignored" || left.path == "…");
-        !(harvest.is_empty() || (has_files(&self.applied) || has_files(&self.branched)) && has_refs && only_ignored)
+        !(harvest.is_empty() || has_files && has_refs && only_ignored)
     }
 }
 
@@ -48,6 +49,28 @@ impl Entry {
     }
 }
 
+impl Entry {
+    /// Merges this task's work into the tree of a sandbox that started it.
+    async fn hand_to(&self, taker: &Self, harvest: Harvest) -> Result<Applied> {
+        let (id, name, tree) = (self.id, taker.id.to_string(), taker.scope()?.source);
+        // No harvest sees half of it.
+        let clone_owner = taker.clone_owner()?;
+        let _bench = clone_owner.as_deref().unwrap_or(taker).bench.lock().await;
+        let (since, to) = (self.task()?.handed.get(&taker.id).cloned(), harvest.clone());
+        let merge = move |workspace: Workspace| workspace.apply_to(&tree, &name, since.as_ref(), &to);
+        let files = self.in_workspace(&self.owner().env, merge).await.map_err(|error| {
+            Error { message: format!("cannot apply {id}: {error}"), ..error }
+                .hint(format!("nothing was applied; `errand diff {id}` shows its changes"))
+        })?;
+        let _ = self.update(Some(Happened::Applied { branch: None }), |record| {
+            let Some((task, summary)) = record.task_mut() else { return };
+            task.handed.insert(taker.id, harvest.clone());
+            summary.unapplied = task.lacks(&harvest);
+        });
+        Ok(Applied { id, files, refs: Vec::new() })
+    }
+}
+
 impl Serve<GetReceipt> for Peer {
     async fn serve(&self, GetReceipt { id, turn }: GetReceipt) -> Result<Receipt> {
         self.server.find(&id)?.receipt(turn)
@@ -68,7 +91,9 @@ impl Serve<Diff> for Peer {
 impl Serve<Apply> for Peer {
     async fn serve(&self, Apply { id, branch, env }: Apply) -> Result<Applied> {
         let entry = self.server.find(&id)?;
-        let (id, env) = (entry.id, if env.is_empty() { entry.owner().env } else { env });
+        let taker = self.grant.holder().map(|id| self.server.entry(id)).transpose()?;
+        // A sandbox's variables could name a git of its own.
+        let (id, env) = (entry.id, if env.is_empty() || taker.is_some() { entry.owner().env } else { env });
         if matches!(entry.record().phase(), Some(Phase::Preparing | Phase::Working | Phase::Settling))
             && entry.trouble().is_none()
         {
@@ -76,6 +101,9 @@ impl Serve<Apply> for Peer {
         }
         let harvest = entry.harvested(None).await?;
         let _bench = entry.bench.lock().await;
+        if let Some(taker) = taker {
+            return entry.hand_to(&taker, harvest).await;
+        }
         let (since, to, name) = (entry.task()?.applied.clone(), harvest.clone(), branch.clone());
         let taken = entry.in_workspace(&env, move |workspace| match name {
             Some(name) => Ok((to.files.clone(), workspace.branch(&to, &name)?)),

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use errand_api::{Context, Error, Phase, Result, Serve, Size, StartTask, TaskSummary, Terminal, Tier};
 use errand_sandbox::Mount;
-use errand_workspace::{Git, Project, SnapshotOptions, Store};
+use errand_workspace::{Exposed, Git, SnapshotOptions, Store};
 use tokio::task::spawn_local;
 
 use super::Task;
@@ -22,8 +22,7 @@ const PROMPT_SHOWN: usize = 200;
 
 impl Serve<StartTask> for Peer {
     async fn serve(&self, params: StartTask) -> Result<Terminal> {
-        let StartTask { agent, prompt, origin, env, name, labels, keep, model, check, base, mut carry, sandbox } =
-            params;
+        let StartTask { agent, prompt, origin, env, name, labels, keep, model, check, base, carry, sandbox } = params;
         let (server, agent) = (self.server, self.server.agent(&agent)?);
         errand_agents::check_prompt(&prompt)?;
         if check.as_ref().is_some_and(|check| check.trim().is_empty()) {
@@ -46,17 +45,22 @@ impl Serve<StartTask> for Peer {
         }
         name.as_deref().map(|name| server.check_free(name)).transpose()?;
 
-        let (git, folder) = (Git::new(&owner.env), cwd.clone());
-        let (git, project) = blocking(move || Project::find(&git, folder).map(|project| (git, project))).await?;
-        scope.project = server.admit_project(&host, &project.root)?;
-        carry.extend(server.settings.get().tasks.carry.clone());
-        let stores = server.stores();
-        let (project, snapshot, identity) = blocking(move || {
-            let snapshot = Store::open(&stores, &git, &project)?.snapshot(&SnapshotOptions { base, carry })?;
-            Ok((git.identity(&project), project)).map(|(identity, project)| (project, snapshot, identity))
-        })
-        .await?;
-        scope.git_identity = identity;
+        let mut options = SnapshotOptions { base, carry };
+        let (project, snapshot) = if let Some(parent) = self.grant.holder() {
+            server.entry(parent)?.lend_files(&cwd, options).await?
+        } else {
+            let (git, folder, stores) = (Git::new(&owner.env), cwd.clone(), server.stores());
+            let exposed = Exposed::open(&stores);
+            let (git, project) = blocking(move || exposed.find(&git, &folder).map(|project| (git, project))).await?;
+            scope.project = server.admit_project(&host, &project.root)?;
+            options.carry.extend(server.settings.get().tasks.carry.clone());
+            let take = move || {
+                Ok((Store::open(&stores, &git, &project)?.snapshot(&options)?, git.identity(&project), project))
+            };
+            let (snapshot, identity, project) = blocking(take).await?;
+            scope.git_identity = identity;
+            (project, snapshot)
+        };
 
         let command = vec![agent.name().into(), prompt.chars().take(PROMPT_SHOWN).collect()];
         let entry = self.create(Draft {
@@ -92,6 +96,7 @@ impl Serve<StartTask> for Peer {
                 turn: Turn::new(1),
                 applied,
                 branched,
+                handed: Default::default(),
                 closed: false,
             };
             (record.terminal.task, record.private.task) = (Some(summary), Some(task));
