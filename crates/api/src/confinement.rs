@@ -81,6 +81,9 @@ impl Limits {
                 return Err(Error::invalid(format!("`{}` is not an amount such as 200 or 4G", Inert::line(text))));
             }
         };
+        if value == 0.0 && limit == Limit::Time {
+            return Err(Error::invalid("nothing can run in a time of 0").hint("give a longer time, or leave it out"));
+        }
         *self.slot(limit) = Some(value.ceil() as u64);
         Ok(())
     }

@@ -66,16 +66,20 @@ pub async fn discard(folder: PathBuf) -> Result<()> {
 impl Entry {
     pub async fn remove(self: &Rc<Self>, force: bool) -> Result<()> {
         let id = self.id;
-        if !force && !self.record().terminal.has_ended() && !self.is_resting() {
+        if !force && self.record().is_unfinished() && !self.is_resting() && self.trouble().is_none() {
             return Err(Error::conflict(format!("{id} is still running"))
                 .hint(format!("end it with `errand kill {id}`, or pass --force")));
         }
-        let check_applied = || match !force && self.record().has_unapplied_work() {
+        // A task that cannot be settled, as on a full disk, has its only copy of the work in its clone.
+        let is_unharvested = || self.record().phase().is_some() && self.trouble().is_some();
+        let check_applied = || match !force && (self.record().has_unapplied_work() || is_unharvested()) {
             true => Err(Error::conflict(format!(
                 "{id} holds work that was not applied, in {}",
                 self.server.folder(id).display()
             ))
-            .hint(format!("take it with `errand apply {id}` or `errand apply {id} --branch NAME`, or pass --force"))),
+            .hint(format!(
+                "`errand result {id}` says what it holds; take that with `errand apply {id}`, or pass --force"
+            ))),
             false => Ok(()),
         };
         check_applied()?;

@@ -136,6 +136,7 @@ impl Workspace {
         }
         let up = format!("../../{}{}", "../".repeat(part.path.as_path().iter().count()), self.way_to_root());
         write("objects/info/alternates", format!("{up}{SHARED_STORE}\n{up}{SHARED_RESULTS}/objects\n").as_bytes())?;
+        write("packed-refs", part.tags.as_bytes())?;
         write("shallow", part.shallow.as_bytes())?;
         fs::create_dir(git_dir.join("hooks"))?;
 

@@ -225,7 +225,7 @@ impl<W: Write> Collector<'_, W> {
         let part = &self.manifest.parts[at];
         let git_dir = part.path.join(b".git");
         let mut history = crate::refs::read(&mut self.disk, &git_dir, at);
-        history.refs.retain(|(_, oid)| *oid != part.base);
+        history.refs.retain(|(_, oid)| *oid != part.base && !part.tags.contains(&oid.to_string()));
         history.head = history.head.filter(|head| *head != part.base);
         if self.disk.stamp(&git_dir.join(b"reftable")).is_ok_and(|found| found.is_some()) {
             self.leave(&git_dir, "commits in a reftable repository")?;

@@ -34,6 +34,7 @@ mod scan;
 mod secret;
 mod snapshot;
 mod store;
+mod tags;
 mod unpack;
 mod wire;
 mod workspace;

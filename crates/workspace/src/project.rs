@@ -55,6 +55,10 @@ impl Project {
         let path = |bytes| PathBuf::from(OsStr::from_bytes(bytes));
         let format = if format == b"sha256" { Format::Sha256 } else { Format::Sha1 };
         let subfolder = cwd.strip_prefix(path(root)).map_err(|_| unusable(&"core.worktree points somewhere else"))?;
+        // A snapshot of the repository would hold none of an ignored folder's files, and no harvest would take any.
+        if cwd != path(root) && git.command(&cwd).args(["check-ignore", "-q", "."]).run().is_ok() {
+            return Ok(Self::plain(cwd));
+        }
         let repository = Repository { git_dir: path(git_dir), common_dir: path(common_dir), format };
         Ok(Self { root: path(root), subfolder: subfolder.into(), repository: Some(repository) })
     }

@@ -65,6 +65,8 @@ pub(crate) struct Part {
     pub base: Oid,
     pub tree: Oid,
     pub branch: Option<String>,
+    /// As the lines of `packed-refs`.
+    pub tags: String,
     pub shallow: String,
     pub excludes: Bytes,
     pub attributes: Bytes,
@@ -231,6 +233,7 @@ impl Survey<'_> {
             base,
             tree,
             branch: if pinned { None } else { repo.branch() },
+            tags: start.map(|start| store.import_tags(repo, start.id)).transpose()?.unwrap_or_default(),
             shallow: repo.shallow(),
             excludes: Bytes(repo.excludes()),
             attributes: Bytes(repo.attributes()),

@@ -95,15 +95,20 @@ impl Store {
         if known.contains(&commit) {
             return Ok(());
         }
+        let not: String = known.iter().map(|tip| format!("^{tip}\n")).collect();
+        self.copy_in(repo, &format!("{commit}\n{not}"))?;
+        let tips: String = [commit].iter().chain(&known).take(MAX_TIPS).map(|tip| format!("{tip}\n")).collect();
+        replace(&file, tips.as_bytes())
+    }
+
+    /// Copies the objects that `revisions`, one to a line, lead to.
+    pub(crate) fn copy_in(&self, repo: &Repo, revisions: &str) -> Result<()> {
         self.tidy()?;
         let mut pack = repo.command();
         self.objects.lend(&mut pack, Some(&repo.place.common_dir.join("objects")));
         pack.args(["pack-objects", "--revs", "--quiet", "--non-empty", "--delta-base-offset"]);
         pack.args(repo.is_partial().then_some("--missing=allow-any")).arg(self.objects.dir().join("pack/pack"));
-        let not: String = known.iter().map(|tip| format!("^{tip}\n")).collect();
-        pack.run_with(format!("{commit}\n{not}").as_bytes())?;
-        let tips: String = [commit].iter().chain(&known).take(MAX_TIPS).map(|tip| format!("{tip}\n")).collect();
-        replace(&file, tips.as_bytes())
+        pack.run_with(revisions.as_bytes()).map(drop)
     }
 
     fn tidy(&self) -> Result<()> {

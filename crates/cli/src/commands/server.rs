@@ -32,11 +32,11 @@ enum Action {
 
 pub fn run(args: Args, session: &mut Session) -> Result<u8> {
     match (args.action, session.is_served()) {
-        (Action::Status, false) => return show_stopped(session).map(|_| FAILURE),
-        (Action::Stop { .. }, false) => return show_stopped(session),
+        (Action::Status, false) => return show_stopped(session, "is not running").map(|_| FAILURE),
+        (Action::Stop { .. }, false) => return show_stopped(session, "is not running"),
         (Action::Stop { kill }, true) => {
             wait_for(&session.call(&Stop { kill })?.pids)?;
-            return show_stopped(session);
+            return show_stopped(session, "has stopped");
         }
         (Action::Restart, true) => {
             let binary = std::env::current_exe().context("cannot find this program")?;
@@ -53,8 +53,8 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
     })
 }
 
-fn show_stopped(session: &Session) -> Result<u8> {
-    session.show(&serde_json::json!({ "server_pid": null, "pids": [] }), |_| "the server is not running")
+fn show_stopped(session: &Session, state: &str) -> Result<u8> {
+    session.show(&serde_json::json!({ "server_pid": null, "pids": [] }), |_| format!("the server {state}"))
 }
 
 fn wait_for(pids: &[i32]) -> Result<()> {

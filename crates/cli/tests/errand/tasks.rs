@@ -67,6 +67,39 @@ fn a_plain_folder_and_a_subfolder_work() {
 }
 
 #[test]
+fn a_folder_that_the_repository_ignores_is_a_project_of_its_own() {
+    let world = World::with_repository(&[(".gitignore", "build/\n")]);
+    world.write("build/deep/s.c", "");
+    let receipt =
+        world.errand(&["do", "shell", "ls; echo w > new.c", "--json"]).cwd(world.project.join("build/deep")).json();
+    assert_eq!(receipt["answer"], "s.c\n");
+    world.errand(&["apply", "t1"]).ok();
+    assert_eq!(world.read("build/deep/new.c"), "w\n");
+}
+
+#[test]
+fn the_tags_of_its_history_come_along_and_no_others() {
+    let world = World::with_repository(&[]);
+    world.sh("git tag light; git commit -qm 2 --allow-empty; git tag -am one v1.0; git commit -qm 3 --allow-empty");
+    world.sh("git switch -qc other; git commit -qm hidden --allow-empty; git tag -am two v2.0; git switch -q main");
+    for _ in 0..2 {
+        let receipt = world
+            .task("git describe --abbrev=0; git tag; git fsck --no-dangling", &["--check", "git describe --abbrev=0"]);
+        assert_eq!((text(&receipt["answer"]), text(&receipt["check"]["output"])), ("v1.0\nlight\nv1.0\n", "v1.0\n"));
+        assert_eq!((&receipt["refs"], &receipt["left_behind"]), (&json!([]), &json!([])));
+    }
+}
+
+#[test]
+fn a_refused_rm_leaves_the_check_running() {
+    let world = World::with_repository(&[]);
+    world.errand(&["do", "--bg", "shell", "touch a", "--check", "sleep 600"]).ok();
+    eventually("the check", || world.get("t1")["task"]["activity"] == "checking: sleep 600");
+    has(&world.errand(&["rm", "t1"]).fails(1), "still running");
+    assert_eq!(world.get("t1")["task"]["phase"], "settling");
+}
+
+#[test]
 fn g1_commits_work_and_come_back() {
     let world = World::with_repository(&[("a", "1\n")]);
     world.sh("git worktree add -q ../linked");
@@ -308,6 +341,7 @@ fn bad_input_is_refused_and_leaves_nothing() {
         (&["shell", "true", "--base", "nope"], 1, "nope"),
         (&["shell", "true", "--check", ""], 2, "the check is empty"),
         (&["shell", "true", "--timeout", "soon"], 2, "`soon` is not a time"),
+        (&["shell", "true", "--timeout", "0"], 2, "a time of 0"),
         (&["shell", "true", "--allow", "a b"], 2, "a b"),
         (&["shell", "true", "--name", "t9"], 2, "taken for an id"),
         (&["shell", "true", "--cwd", home], 1, "your home folder"),
@@ -345,6 +379,7 @@ fn a_full_disk_is_named_and_loses_nothing() {
         cat /dev/zero > $ERRAND_HOME/filler 2>/dev/null || true
         errand do shell true 2>&1 || echo refused
         errand keys t1 Enter; errand wait t1 2>&1 || true
+        if errand rm t1; then exit 1; fi
         rm $ERRAND_HOME/filler
         until errand wait t1 2>/dev/null; do sleep 0.1; done; errand apply t1";
     let said = world.program("unshare", &["--map-root-user", "--mount", "sh", "-ec", script]).ok();
