@@ -34,6 +34,7 @@ fn a_task_changes_nothing_until_it_is_applied() {
     world.sh("diff -r -x .git . ../copy");
     assert_eq!(world.sh("git add -A; git write-tree").trim(), receipt["tree"]);
     has(&world.errand(&["apply", "t1"]).ok(), "nothing new");
+    world.sh("git reset -q --hard; errand apply t1; diff -r -x .git . ../copy");
 }
 
 #[test]

@@ -17,6 +17,8 @@ impl Task {
         let has_refs =
             harvest.refs.is_empty() || self.branched.as_ref().is_some_and(|taken| taken.refs == harvest.refs);
         let only_ignored = harvest.left_behind.iter().all(|left| left.reason == "ignored" || left.path == "…");
+        // If ignored files are all that it made, they are its work.
+        let only_ignored = harvest.left_behind.is_empty() || only_ignored && !harvest.files.is_empty();
         !(harvest.is_empty() || has_files && has_refs && only_ignored)
     }
 }
@@ -104,7 +106,9 @@ impl Serve<Apply> for Peer {
         if let Some(taker) = taker {
             return entry.hand_to(&taker, harvest).await;
         }
-        let (since, to, name) = (entry.task()?.applied.clone(), harvest.clone(), branch.clone());
+        // With nothing new, all of it is merged again: the user may have discarded what they took.
+        let since = entry.task()?.applied.clone().filter(|applied| !applied.has_same_files(&harvest));
+        let (to, name) = (harvest.clone(), branch.clone());
         let taken = entry.in_workspace(&env, move |workspace| match name {
             Some(name) => Ok((to.files.clone(), workspace.branch(&to, &name)?)),
             None => Ok((workspace.apply(since.as_ref(), &to)?, Vec::new())),
@@ -112,6 +116,9 @@ impl Serve<Apply> for Peer {
         let (files, refs) = taken.await.map_err(|error| match (error.kind, &branch) {
             (ErrorKind::Conflict, None) => Error { message: format!("cannot apply {id}: {error}"), ..error }
                 .hint(format!("nothing was applied; run `errand apply {id} --branch NAME` and merge it")),
+            _ if error.hint.is_none() => {
+                error.hint(format!("nothing was applied; `errand diff {id}` prints the changes"))
+            }
             _ => error,
         })?;
         // The files are in place by now, so a store that cannot note it is no failure of the call.
