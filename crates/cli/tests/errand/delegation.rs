@@ -185,3 +185,13 @@ fn p7_a_child_uses_the_owners_route_and_its_parent_presses_no_keys_in_it() {
     has(&said, "takes keys only from a person");
     assert!(model.requests().iter().any(|request| request["auth"] == json!({ "x-api-key": KEY })));
 }
+
+#[test]
+fn p7_a_link_planted_as_dot_git_shows_a_child_nothing() {
+    let world = World::new();
+    world.write("../private/note", "unseen\n");
+    let script = format!("ln -s {}/private .git; errand exec -- cat .git/note", world.root.display());
+    let output = in_place(&world, &script).output();
+    assert!(output.code != 0 && !output.stdout.contains("unseen"), "{output:?}");
+    assert_eq!(world.read(".git/note"), "unseen\n");
+}

@@ -220,3 +220,27 @@ fn a_sandbox_cannot_exhaust_the_server() {
     has(&said, "has had 2 turns already");
     world.errand(&["send", said.lines().last().unwrap(), "true"]).ok();
 }
+
+#[test]
+fn an_agents_hook_starts_no_turn_past_the_limit() {
+    let mut world = World::with_repository(&[]);
+    let _model = Model::start(&mut world);
+    world.write("hook", call("task.hook", &json!({ "event": { "hook_event_name": "UserPromptSubmit" } })));
+    world.write(
+        "later",
+        "for n in 1 2; do until test -e go$n; do sleep 0.1; done; errand connect < hook > r; mv r reply$n; done",
+    );
+    world.configure("[delegation]\nturns = 1\n");
+    world.errand(&["do", "claude", "MOCK_RUN setsid -f sh later >/dev/null 2>&1\nMOCK_TEXT ok"]).ok();
+    let clone = world.sh("dirname $(find $ERRAND_HOME -name later)");
+    let reply = |number: u32| {
+        world.write(format!("{}/go{number}", clone.trim()), "");
+        let file = format!("{}/reply{number}", clone.trim());
+        eventually("the hook's reply", || std::fs::exists(&file).unwrap());
+        (world.read(file), world.get("t1")["task"]["turn"].clone())
+    };
+    let (refusal, turn) = reply(1);
+    assert!(refusal.contains("`delegation.turns`") && turn == 1, "{refusal}");
+    world.configure("");
+    assert_eq!(reply(2).1, 2);
+}

@@ -1,6 +1,6 @@
 //! How much one sandbox of the owner's, with all that it starts, may have the server run and keep.
 
-use errand_api::{Error, Result, TerminalId};
+use errand_api::{Error, Phase, Result, TerminalId};
 
 use crate::entry::Entry;
 
@@ -49,7 +49,9 @@ impl Entry {
     /// Each turn has a fresh time limit and leaves a receipt, so a sandbox cannot start them without end.
     pub(super) fn check_turns(&self) -> Result<()> {
         let most = self.server.settings.get().delegation.turns;
-        match self.record().terminal.task.as_ref().filter(|task| self.is_resting() && task.turn >= most) {
+        // A prompt that comes while a turn settles waits, and then starts the next.
+        let is_over = matches!(self.record().phase(), Some(Phase::Settling | Phase::Resting));
+        match self.record().terminal.task.as_ref().filter(|task| is_over && task.turn >= most) {
             Some(_) => Err(past(format!("{} has had {most} turns already", self.id), "turns", "start a new task")),
             None => Ok(()),
         }
