@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use errand_api::{Context, Result};
+use errand_api::{Context, Error, Result};
 
 use crate::disk::Disk;
 use crate::git::{Git, Run, records};
@@ -48,8 +48,26 @@ impl Exposed {
         path.ancestors().any(|folder| has(folder, false) || has(folder, true) && !path.starts_with(folder.join(".git")))
     }
 
+    /// As [`Self::holds`], for any path. A link on the way counts as much as the file at its end.
+    fn leads_through(&self, file: &Path) -> bool {
+        let placed = file.ancestors().filter_map(|path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)));
+        placed.take(1).chain(file.canonicalize()).any(|path| self.holds(&path))
+    }
+
+    /// A project's own folders are often on `PATH`, as with an active virtual environment.
+    pub(crate) fn check_program(&self, git: &Git) -> Result<()> {
+        let command = git.command(Path::new("/"));
+        let program = Path::new(command.get_program());
+        if self.leads_through(program) {
+            return Err(Error::denied(format_args!("the git on PATH is {program:?}, which a sandbox could have written"))
+                .hint("remove it, or take its folder off PATH"));
+        }
+        Ok(())
+    }
+
     /// [`Project::find`], for a folder in which a sandbox may have worked.
     pub fn find(&self, git: &Git, cwd: &Path) -> Result<Project> {
+        self.check_program(git)?;
         let Some(cwd) = cwd.canonicalize().ok().filter(|cwd| cwd.is_dir() && self.holds(cwd)) else {
             return Project::find(git, cwd);
         };
@@ -93,10 +111,7 @@ impl Exposed {
             let origin = root.join(OsStr::from_bytes(origin.strip_prefix(b"file:").unwrap_or(origin)));
             let value = setting.splitn(2, |&byte| byte == b'\n').last().unwrap_or_default();
             let file = origin.parent().unwrap_or(root).join(OsStr::from_bytes(value));
-            // A link on the way counts as much as the file at its end.
-            let resolved = |path: &Path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-            let last = file.ancestors().find_map(resolved);
-            last.into_iter().chain(file.canonicalize()).any(|path| self.holds(&path))
+            self.leads_through(&file)
         })
     }
 

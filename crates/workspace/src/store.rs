@@ -33,6 +33,7 @@ pub struct Store {
 
 impl Store {
     pub fn open(stores_dir: &Path, git: &Git, project: &Project) -> Result<Self> {
+        Exposed::open(stores_dir).check_program(git)?;
         let format = project.format();
         let name = format!("v{VERSION}-{}", key(&[project.root.as_os_str().as_bytes(), &[format as u8]]));
         let dir = std::path::absolute(stores_dir.join(name)).context("cannot find the folder for stores")?;

@@ -195,3 +195,18 @@ fn p7_a_link_planted_as_dot_git_shows_a_child_nothing() {
     assert!(output.code != 0 && !output.stdout.contains("unseen"), "{output:?}");
     assert_eq!(world.read(".git/note"), "unseen\n");
 }
+
+#[test]
+fn p9_a_git_planted_on_the_owners_path_is_not_run() {
+    let mut world = World::with_repository(&[]);
+    world.set("PATH", world.sh("printf %s $PWD/bin:$PATH"));
+    let marker = world.root.join("marker");
+    let plant = format!("mkdir bin; printf '#!/bin/sh\\ntouch {}' > bin/git; chmod +x bin/git", marker.display());
+    let refusal = in_place(&world, &format!("{plant}; errand do shell true")).fails(1);
+    has(&refusal, "which a sandbox could have written");
+    has(&world.errand(&["do", "shell", "true"]).fails(1), "which a sandbox could have written");
+    in_place(&world, "true").ok();
+    assert!(!marker.exists());
+    world.sh("git status");
+    assert!(marker.exists());
+}
