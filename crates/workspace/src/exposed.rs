@@ -50,7 +50,8 @@ impl Exposed {
 
     /// As [`Self::holds`], for any path. A link on the way counts as much as the file at its end.
     fn leads_through(&self, file: &Path) -> bool {
-        let placed = file.ancestors().filter_map(|path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)));
+        let placed =
+            file.ancestors().filter_map(|path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)));
         placed.take(1).chain(file.canonicalize()).any(|path| self.holds(&path))
     }
 
@@ -59,8 +60,10 @@ impl Exposed {
         let command = git.command(Path::new("/"));
         let program = Path::new(command.get_program());
         if self.leads_through(program) {
-            return Err(Error::denied(format_args!("the git on PATH is {program:?}, which a sandbox could have written"))
-                .hint("remove it, or take its folder off PATH"));
+            return Err(Error::denied(format_args!(
+                "the git on PATH is {program:?}, which a sandbox could have written"
+            ))
+            .hint("remove it, or take its folder off PATH"));
         }
         Ok(())
     }
@@ -75,7 +78,7 @@ impl Exposed {
         let Some(root) = root else { return Ok(Project::plain(cwd)) };
         let subfolder = cwd.strip_prefix(root).expect("is an ancestor").into();
         let found = self.vet(git, root)?.unwrap_or_else(|| Project::plain(root.into()));
-        Ok(Project { subfolder, ..found })
+        Ok(Project { subfolder, ..found }.narrowed(git))
     }
 
     /// The project as a sandbox has it whose only view is `root`: without a repository that lies elsewhere.

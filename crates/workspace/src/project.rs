@@ -55,12 +55,17 @@ impl Project {
         let path = |bytes| PathBuf::from(OsStr::from_bytes(bytes));
         let format = if format == b"sha256" { Format::Sha256 } else { Format::Sha1 };
         let subfolder = cwd.strip_prefix(path(root)).map_err(|_| unusable(&"core.worktree points somewhere else"))?;
-        // A snapshot of the repository would hold none of an ignored folder's files, and no harvest would take any.
-        if cwd != path(root) && git.command(&cwd).args(["check-ignore", "-q", "."]).run().is_ok() {
-            return Ok(Self::plain(cwd));
-        }
         let repository = Repository { git_dir: path(git_dir), common_dir: path(common_dir), format };
-        Ok(Self { root: path(root), subfolder: subfolder.into(), repository: Some(repository) })
+        Ok(Self { root: path(root), subfolder: subfolder.into(), repository: Some(repository) }.narrowed(git))
+    }
+
+    /// A snapshot of the repository would hold none of an ignored folder's files, and no harvest would take any.
+    pub(crate) fn narrowed(self, git: &Git) -> Self {
+        let Some(place) = self.repository.as_ref().filter(|_| self.subfolder != Path::new("")) else { return self };
+        let cwd = self.root.join(&self.subfolder);
+        let mut command = git.command(&cwd);
+        command.env("GIT_DIR", &place.git_dir).env("GIT_WORK_TREE", &self.root);
+        if command.args(["check-ignore", "-q", "."]).run().is_ok() { Self::plain(cwd) } else { self }
     }
 
     pub(crate) fn plain(root: PathBuf) -> Self {
