@@ -198,7 +198,7 @@ fn shallow_partial_and_sparse_clones_work() {
 
 #[test]
 fn a_subfolder_belongs_to_its_project_and_exists_in_the_task() {
-    let world = World::repo("mkdir -p build/x");
+    let world = World::repo("touch a; mkdir -p build/x");
     let project = Project::find(&world.git(), world.root.join("build/x")).unwrap();
     assert_eq!((&project.root, project.subfolder.to_str()), (&world.root, Some("build/x")));
     assert_eq!(world.git().identity(&project), Some(("Test User".into(), "user@example.com".into())));
