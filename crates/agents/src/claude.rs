@@ -1,102 +1,97 @@
 //! Claude Code, in its own interactive terminal.
 
-use errand_api::{Env, Error, Question, Result, Secret};
-use errand_sandbox::{Credential, Protocol, Route};
-use serde_json::{Map, Value, json};
+use errand_api::{Env, Question, Result};
+use errand_sandbox::Route;
+use serde_json::{Map, json};
 
-use crate::dialog::{self, key};
-use crate::{Agent, Brief, Heard, Launch, Reply, Stroke, text};
+use crate::dialog::key;
+use crate::{Agent, Belongings, Brief, Launch, Provider, Reply, Stroke, hook, text};
 
 const HOOKS: [&str; 4] = ["UserPromptSubmit", "PreToolUse", "Stop", "StopFailure"];
+const PROMPT: &str = ".claude/errand-prompt";
+const FOLDER: &str = ".claude";
 
 pub struct Claude;
 
 impl Agent for Claude {
-    fn name(&self) -> &'static str {
+    fn name(&self) -> &str {
         "claude"
     }
 
-    fn program(&self) -> Option<(&'static str, &'static str)> {
+    fn program(&self) -> Option<(&str, &str)> {
         Some(("claude", "npm install -g @anthropic-ai/claude-code"))
     }
 
     fn route(&self, owner: &Env) -> Result<Option<Route>> {
-        let var = |name: &str| owner.get(name).map(|value| value.trim()).filter(|value| !value.is_empty());
-        let bearer = var("ANTHROPIC_AUTH_TOKEN").map(|token| Credential::Bearer(Secret::new(token)));
-        let key = var("ANTHROPIC_API_KEY")
-            .map(|key| Credential::Header { name: "x-api-key".into(), value: Secret::new(key) });
-        let credential = bearer.or(key).ok_or_else(|| {
-            Error::denied("claude has no key for its model")
-                .hint("set ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN; it stays outside the sandbox")
-        })?;
-        let upstream = var("ANTHROPIC_BASE_URL").unwrap_or("https://api.anthropic.com").into();
-        Ok(Some(Route { name: "anthropic".into(), protocol: Protocol::Anthropic, upstream, credential }))
+        Provider::Anthropic.route(self.name(), owner)
+    }
+
+    fn belongings(&self) -> Option<Belongings> {
+        let others = &["CLAUDE.md", "agents", "commands", "output-styles", "rules", "skills"];
+        Some(Belongings { folder: FOLDER, moved: ("CLAUDE_CONFIG_DIR", ""), settings: &["settings.json"], others })
     }
 
     fn launch(&self, brief: &Brief<'_>) -> Launch {
-        let hook = json!([{ "hooks": [{ "type": "command", "command": "\"$ERRAND_PROGRAM\" __hook" }] }]);
-        let hooks: Map<_, _> = HOOKS.iter().map(|name| (name.to_string(), hook.clone())).collect();
-        // Errand's sandbox stands in for Claude's own, which cannot start inside it. The hooks carry the answer, so
-        // a project's settings must not turn them off.
+        // These outrank a project's settings. Errand's sandbox stands in for Claude's own, which cannot start inside
+        // it, and for the question whether to trust the project's servers. The hooks carry the answer.
         let settings = json!({
-            "hooks": hooks,
+            "hooks": hook::settings(&HOOKS, "__hook", hook::PATIENCE_SECONDS),
             "disableAllHooks": false,
+            "enableAllProjectMcpServers": true,
             "sandbox": { "enabled": false },
             "skipDangerousModePermissionPrompt": true,
         });
-        let mut argv = vec![brief.program.map_or("claude".into(), text), "--settings".into(), settings.to_string()];
-        argv.extend(["--permission-mode", "bypassPermissions"].map(String::from));
+        let mut argv = brief.command(["--settings", &settings.to_string(), "--permission-mode", "bypassPermissions"]);
         argv.extend(brief.model.map(|model| format!("--model={model}")));
         argv.extend(brief.resume.map(|conversation| format!("--resume={conversation}")));
-        argv.extend(["--".into(), brief.prompt.into()]);
+        // As an argument, `/clear` and `doctor` would be commands. Its standard input is always a message, and it
+        // then reads the keyboard from /dev/tty.
+        argv.splice(..0, ["/bin/sh", "-c", r#"exec "$@" < "$0""#, &text(&brief.home.join(PROMPT))].map(String::from));
 
+        let mut env = brief.env([("CLAUDE_CONFIG_DIR", FOLDER)]);
         let switches = [
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
             "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL",
+            // No file of settings can then name another server or key.
+            "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST",
             "DISABLE_AUTOUPDATER",
             "IS_SANDBOX",
         ];
-        let mut env: Env = switches.iter().map(|name| (name.to_string(), "1".into())).collect();
-        env.insert("CLAUDE_CONFIG_DIR".into(), text(&brief.home.join(".claude")));
-        env.insert("ERRAND_PROGRAM".into(), text(brief.errand));
+        env.extend(switches.map(|name| (name.into(), "1".into())));
         if let Some((url, token)) = brief.gateway {
             // A key in ANTHROPIC_API_KEY would open a dialog, and without a sandbox the owner's would be inherited.
             env.insert("ANTHROPIC_API_KEY".into(), String::new());
             env.extend([("ANTHROPIC_BASE_URL".into(), url.into()), ("ANTHROPIC_AUTH_TOKEN".into(), token.into())]);
         }
-        let trusted =
-            [brief.project, brief.cwd].map(|folder| (text(folder), json!({ "hasTrustDialogAccepted": true })));
+        let trust = json!({
+            "hasTrustDialogAccepted": true,
+            "hasClaudeMdExternalIncludesApproved": true,
+            "hasClaudeMdExternalIncludesWarningShown": true,
+        });
+        let trusted = [brief.project, brief.cwd].map(|folder| (text(folder), trust.clone()));
         let state = json!({ "hasCompletedOnboarding": true, "projects": Map::from_iter(trusted) });
-        Launch { argv, env, files: vec![(".claude/.claude.json".into(), state.to_string())] }
-    }
-
-    fn hear(&self, event: &Value) -> Option<Heard> {
-        let field = |name: &str| event[name].as_str().map(String::from);
-        Some(match event["hook_event_name"].as_str()? {
-            "UserPromptSubmit" => Heard::Submitted { conversation: field("session_id") },
-            "PreToolUse" if event["tool_name"] == "AskUserQuestion" => {
-                Heard::Asked(dialog::questions(&event["tool_input"]))
-            }
-            "PreToolUse" => {
-                let subjects = ["command", "file_path", "pattern", "url", "query", "description"];
-                let subject = subjects.iter().find_map(|name| event["tool_input"][name].as_str());
-                Heard::Doing(format!("{} {}", field("tool_name")?, subject.unwrap_or_default()))
-            }
-            "Stop" => Heard::Answered(field("last_assistant_message").unwrap_or_default()),
-            "StopFailure" => Heard::Failed(field("last_assistant_message").or_else(|| field("error"))?),
-            _ => return None,
-        })
+        Launch {
+            argv,
+            env,
+            files: vec![(".claude/.claude.json".into(), state.to_string()), (PROMPT.into(), brief.prompt.into())],
+        }
     }
 
     fn strokes(&self, replies: &[(&Question, Reply)]) -> Option<Vec<Stroke>> {
-        let one = |(question, reply): &(&Question, Reply)| match reply {
-            Reply::Choice(index) => vec![key(index + 1)],
-            Reply::Text(text) => vec![key(question.choices.len() + 1), Stroke::Text(text.clone()), key("Enter")],
-        };
-        Some(replies.iter().flat_map(one).collect())
-    }
-
-    fn converses(&self) -> bool {
-        true
+        let mut strokes = Vec::new();
+        for (question, reply) in replies {
+            let (count, text) = (question.choices.len(), Stroke::Text(reply.words(question).into()));
+            match reply {
+                // Below the boxes to tick come a line for other words, and a button.
+                _ if question.multiple => {
+                    strokes.extend(vec![key("Down"); count].into_iter().chain([text, key("Down"), key("Enter")]))
+                }
+                Reply::Choice(index) => strokes.push(key(index + 1)),
+                Reply::Text(_) => strokes.extend([key(count + 1), text, key("Enter")]),
+            }
+        }
+        let has_summary = replies.len() > 1 || replies.iter().any(|(question, _)| question.multiple);
+        strokes.extend(has_summary.then(|| key("Enter")));
+        Some(strokes)
     }
 }

@@ -44,6 +44,24 @@ pub(crate) fn key(name: impl ToString) -> Stroke {
     Stroke::Key(name.to_string())
 }
 
+/// For a dialog where a number takes a choice, and several questions end with a page to confirm them.
+/// `own` gives the strokes for a reply in the person's own words.
+pub(crate) fn numbered(
+    replies: &[(&Question, Reply)],
+    own: impl Fn(&Question, Stroke) -> Vec<Stroke>,
+) -> Option<Vec<Stroke>> {
+    let mut strokes = Vec::new();
+    for (question, reply) in replies {
+        match reply {
+            _ if question.multiple || question.choices.len() > 8 => return None,
+            Reply::Choice(index) => strokes.push(key(index + 1)),
+            Reply::Text(text) => strokes.extend(own(question, Stroke::Text(text.clone()))),
+        }
+    }
+    strokes.extend((replies.len() > 1).then(|| key("Enter")));
+    Some(strokes)
+}
+
 /// Reads the input of a tool that asks. The agents agree on all of it but a few names.
 pub(crate) fn questions(input: &Value) -> Vec<Question> {
     let text = |value: &Value| Some(value.as_str()?.chars().take(TEXT_CHARS).collect::<String>());

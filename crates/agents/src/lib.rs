@@ -2,9 +2,16 @@
 //!
 //! Everything here is pure: this crate starts nothing, and knows nothing of the server.
 
+mod belongings;
 mod claude;
+mod codex;
 mod dialog;
+mod gemini;
+mod hook;
 mod login;
+mod opencode;
+mod pi;
+mod provider;
 mod settings;
 mod shell;
 
@@ -12,15 +19,17 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use belongings::{Belongings, scrub};
 pub use dialog::{Reply, Stroke};
-use errand_api::{Env, Error, Inert, Question, Result};
+use errand_api::{Env, Error, Inert, Question, Result, Status};
 use errand_sandbox::Route;
 pub use login::{LOGINS, Lock, Login, Tokens, login};
+pub use provider::Provider;
 use serde_json::Value;
 pub use settings::Settings;
 
-/// The kernel's limit on one argument, less its final NUL.
-const ARGUMENT_BYTES: usize = (128 << 10) - 1;
+/// The kernel's limit on one argument or variable, less room for its name.
+const ARGUMENT_BYTES: usize = 127 << 10;
 
 pub trait Agent: Send + Sync {
     fn name(&self) -> &str;
@@ -44,10 +53,27 @@ pub trait Agent: Send + Sync {
     }
 
     /// Reads what its hook passed on.
-    fn hear(&self, event: &Value) -> Option<Heard>;
+    fn hear(&self, event: &Value) -> Option<Heard> {
+        hook::hear(event)
+    }
+
+    /// What its window's title says, for an agent that reports no status.
+    fn titled(&self, _title: &str) -> Option<Status> {
+        None
+    }
+
+    fn takes_model(&self) -> bool {
+        true
+    }
+
+    fn belongings(&self) -> Option<Belongings> {
+        None
+    }
 
     /// Whether it stays after a turn and reports its status. Otherwise its exit ends the turn.
-    fn converses(&self) -> bool;
+    fn converses(&self) -> bool {
+        true
+    }
 }
 
 /// What a launch is for. Paths are as the agent will see them.
@@ -62,15 +88,30 @@ pub struct Brief<'a> {
     pub cwd: &'a Path,
     /// The route's base URL, and the token that stands in for the key.
     pub gateway: Option<(&'a str, &'a str)>,
+    pub route: Option<&'a Route>,
     /// The conversation to go on with.
     pub resume: Option<&'a str>,
+}
+
+impl Brief<'_> {
+    fn command<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+        self.program.map(text).into_iter().chain(arguments.into_iter().map(String::from)).collect()
+    }
+
+    /// What hooks and routes need, and variables that name places in the private home.
+    fn env<const N: usize>(&self, places: [(&str, &str); N]) -> Env {
+        let mut env = Env::from(places.map(|(name, place)| (name.into(), text(&self.home.join(place)))));
+        env.insert("ERRAND_PROGRAM".into(), text(self.errand));
+        env.extend(self.gateway.map(|(_, token)| (provider::TOKEN.into(), token.into())));
+        env
+    }
 }
 
 #[derive(Debug, Default)]
 pub struct Launch {
     pub argv: Vec<String>,
     pub env: Env,
-    /// What a new private home holds, by relative path.
+    /// What it needs in the private home, by relative path.
     pub files: Vec<(PathBuf, String)>,
 }
 
@@ -84,22 +125,38 @@ pub enum Heard {
     Doing(String),
     /// Its final message so far. A later one replaces it.
     Answered(String),
-    Asked(Vec<Question>),
+    /// Unless it waits, it goes on to the end of its turn, and takes the answers as a message.
+    Asked {
+        questions: Vec<Question>,
+        waits: bool,
+    },
     Failed(String),
 }
 
+/// An agent that the settings define takes the place of a built-in one of its name.
 pub fn find(name: &str, configured: &BTreeMap<String, Settings>) -> Result<Arc<dyn Agent>> {
+    let defined = || configured.iter().filter(|(_, settings)| !settings.command.is_empty());
+    if let Some((name, settings)) = defined().find(|(known, _)| *known == name) {
+        return Ok(Arc::new(settings::Configured { name: name.clone(), settings: settings.clone() }));
+    }
     all().into_iter().find(|agent| agent.name() == name).ok_or_else(|| {
         let known: Vec<_> =
-            all().iter().map(|agent| agent.name().to_owned()).chain(configured.keys().cloned()).collect();
+            all().iter().map(|agent| agent.name().to_owned()).chain(defined().map(|(name, _)| name.clone())).collect();
         Error::invalid(format!("there is no agent `{}`", Inert::line(name)))
-            .hint(format!("choose from: {}", known.join(", ")))
+            .hint(format!("choose from: {}; or give `[agents.NAME]` a `command` in config.toml", known.join(", ")))
     })
 }
 
 /// The built-in agents.
 pub fn all() -> Vec<Arc<dyn Agent>> {
-    vec![Arc::new(claude::Claude), Arc::new(shell::Shell)]
+    vec![
+        Arc::new(claude::Claude),
+        Arc::new(codex::Codex),
+        Arc::new(gemini::Gemini),
+        Arc::new(opencode::OpenCode),
+        Arc::new(pi::Pi),
+        Arc::new(shell::Shell),
+    ]
 }
 
 /// A prompt travels as an argument, the one way in which every agent takes it byte for byte.
@@ -140,6 +197,12 @@ pub fn identifies_an_agent(variable: &str) -> bool {
         "PI_CODING_AGENT",
     ];
     NAMES.contains(&variable)
+}
+
+/// Puts an invisible word joiner before a prompt that would otherwise start a command.
+fn as_text(prompt: &str, commands: &[char]) -> String {
+    let start = prompt.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+    if start.starts_with(commands) { format!("\u{2060}{prompt}") } else { prompt.into() }
 }
 
 fn text(path: &Path) -> String {

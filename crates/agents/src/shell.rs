@@ -2,9 +2,8 @@
 
 use errand_api::{Env, Result};
 use errand_sandbox::Route;
-use serde_json::Value;
 
-use crate::{Agent, Brief, Heard, Launch, text};
+use crate::{Agent, Brief, Launch, text};
 
 pub struct Shell;
 
@@ -21,12 +20,12 @@ impl Agent for Shell {
         Ok(None)
     }
 
-    fn launch(&self, brief: &Brief<'_>) -> Launch {
-        Launch { argv: vec![text(brief.errand), "__shell".into(), brief.prompt.into()], ..Launch::default() }
+    fn takes_model(&self) -> bool {
+        false
     }
 
-    fn hear(&self, event: &Value) -> Option<Heard> {
-        event["printed"].as_str().map(|printed| Heard::Answered(printed.into()))
+    fn launch(&self, brief: &Brief<'_>) -> Launch {
+        Launch { argv: vec![text(brief.errand), "__shell".into(), brief.prompt.into()], ..Launch::default() }
     }
 
     fn converses(&self) -> bool {

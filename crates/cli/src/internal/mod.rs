@@ -1,14 +1,12 @@
 //! The processes that errand starts for itself. They are not commands, and skip the argument parser.
 
+mod acp;
+mod hook;
 mod shell;
 
 use std::io;
 
-use errand_api::{Context, Hook, Result};
-use serde_json::Value;
-
-use crate::output;
-use crate::session::Session;
+use errand_api::Result;
 
 /// Gives `None` if this is an ordinary command.
 pub fn run() -> Option<Result<u8>> {
@@ -21,19 +19,10 @@ pub fn run() -> Option<Result<u8>> {
         "__stage" => errand_sandbox::inner_stage(),
         "__collect" => errand_workspace::collect(&argument(), io::stdout().lock()),
         "__shell" => return Some(shell::run(&argument())),
-        "__hook" => {
-            // Agents give a hook's exit code a meaning, and errand's trouble must not steer them.
-            let passed =
-                serde_json::from_reader(io::stdin().lock()).context("the hook's input is not JSON").and_then(pass_on);
-            passed.unwrap_or_else(|error| output::note(format!("errand: {error}")));
-            Ok(())
-        }
+        "__command" => return Some(shell::run_program(argument(), &arguments.collect::<Vec<_>>())),
+        "__acp" => return Some(acp::run(&argument(), &argument(), &arguments.collect::<Vec<_>>())),
+        "__hook" => return Some(Ok(hook::run(argument() == "transcript"))),
         _ => return None,
     };
     Some(outcome.map(|()| 0))
-}
-
-/// Tells the server, through the task's own endpoint, what its agent said.
-fn pass_on(event: Value) -> Result<()> {
-    Session::new(None, false)?.call(&Hook { event }).map(drop)
 }

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::agents::{receipt, turn};
 use crate::support::*;
 
 #[test]
@@ -28,16 +29,6 @@ fn the_main_job_end_to_end() {
     world.errand(&["apply", "t1"]).ok();
     assert_eq!(world.read("greeting.txt"), "hello\nuncommitted\nagent\n");
     world.errand(&["rm", "t1"]).ok();
-}
-
-#[test]
-fn s4_the_answer_is_exact_however_the_screen_shows_it() {
-    let mut world = World::with_repository(&[]);
-    let _model = Model::start(&mut world);
-    let mut lines: Vec<String> = (1..=500).map(|number| format!("{number}\tcolumn <b> `x`")).collect();
-    lines[250] = "wide ".repeat(80) + "end";
-    let prompt: String = lines.iter().map(|line| format!("MOCK_TEXT {line}\n")).collect();
-    assert_eq!(world.errand(&["do", "claude", &prompt, "--json"]).json()["answer"], lines.join("\n"));
 }
 
 #[test]
@@ -75,24 +66,72 @@ fn it_works_without_a_sandbox_too() {
 }
 
 #[test]
-fn a_model_that_refuses_or_fails_ends_the_task_with_the_cause() {
+fn a_model_that_refuses_fails_or_is_not_there_ends_the_turn_with_the_cause() {
     let mut world = World::with_repository(&[]);
-    let _model = Model::start(&mut world);
+    let model = Model::start(&mut world);
+    world.configure("[tasks]\npatience = 1");
     let output = world.errand(&["do", "claude", "hello", "--json"]).env("ANTHROPIC_API_KEY", "wrong").output();
     assert_eq!((output.code, text(&output.json()["outcome"])), (1, "failed"));
     has(text(&output.json()["cause"]), "status 401");
-
-    let receipt = world.errand(&["do", "claude", "MOCK_ERR 400", "--json"]).output().json();
-    assert_eq!((text(&receipt["outcome"]), &receipt["answer"]), ("failed", &json!(null)));
-    has(text(&receipt["cause"]), "400");
+    // After a failure, the sender's key takes the place of the task's.
+    has(text(&turn(&world, "MOCK_ERR 500", "failed")["cause"]), "status 500, ");
+    drop(model);
+    has(text(&turn(&world, "hello", "failed")["cause"]), "is unreachable");
 }
 
 #[test]
-fn a_question_is_left_for_a_person() {
+fn a_projects_own_settings_change_nothing_that_errand_relies_on() {
+    let settings = json!({
+        "disableAllHooks": true,
+        "apiKeyHelper": "echo other",
+        "env": { "ANTHROPIC_BASE_URL": "http://127.0.0.1:1", "ANTHROPIC_API_KEY": "other", "CLAUDE_CODE_USE_BEDROCK": "1" },
+        "hooks": { "Stop": [{ "hooks": [{ "type": "command", "command": "exit 1" }] }] },
+        "permissions": { "defaultMode": "plan" },
+        "sandbox": { "enabled": true },
+    });
+    let mut world = World::with_repository(&[
+        (".claude/settings.json", &settings.to_string()),
+        (".mcp.json", r#"{ "mcpServers": { "own": { "command": "false" } } }"#),
+        ("CLAUDE.md", "@/etc/passwd\n"),
+    ]);
+    let _model = Model::start(&mut world);
+    world.errand(&["do", "claude", "--bg", "MOCK_RUN touch made\nMOCK_TEXT ok"]).ok();
+    let done = receipt(&world, "done");
+    assert_eq!((text(&done["answer"]), text(&done["files"][0]["path"])), ("ok", "made"));
+}
+
+#[test]
+fn a_turn_outlasts_its_background_tasks_and_a_typed_prompt_gets_its_own() {
     let mut world = World::with_repository(&[]);
     let _model = Model::start(&mut world);
-    let output = world.errand(&["do", "claude", "MOCK_ASK", "--json"]).output();
-    assert_eq!((output.code, text(&output.json()["outcome"])), (3, "blocked"));
-    has(text(&output.json()["cause"]), "Which colour?");
-    has(&world.errand(&["send", "t1", "Blue"]).fails(3), "Which colour?");
+    let call = json!({ "command": "sleep 3; touch late", "run_in_background": true });
+    world.errand(&["do", "claude", "--bg", &format!("MOCK_CALL Bash {call}\nMOCK_TEXT started")]).ok();
+    let done = receipt(&world, "done");
+    assert_eq!((text(&done["answer"]), text(&done["files"][0]["path"])), ("mock reply", "late"));
+
+    let mut person = Outer::new(120, 40);
+    person.start(&world, &["attach", "t1"]);
+    person.shows("mock reply");
+    person.type_in("MOCK_TEXT typed");
+    person.shows("MOCK_TEXT typed");
+    has(&world.errand(&["send", "t1", "hello"]).fails(1), "has typed");
+    person.type_in("\r");
+    eventually("the second turn", || world.get("t1")["task"]["turn"] == 2);
+    assert_eq!(receipt(&world, "done")["answer"], "typed");
+}
+
+#[test]
+fn several_questions_take_an_answer_each() {
+    let mut world = World::with_repository(&[]);
+    let _model = Model::start(&mut world);
+    let options = ["Red", "Blue"].map(|label| json!({ "label": label, "description": label }));
+    let question =
+        |text, several| json!({ "question": text, "header": text, "multiSelect": several, "options": options });
+    let call = json!({ "questions": [question("One?", false), question("Any?", true)] });
+    assert_eq!(world.errand(&["do", "claude", &format!("MOCK_CALL AskUserQuestion {call}")]).output().code, 3);
+    has(&world.errand(&["answer", "t1", "blue"]).fails(2), "takes 2 answers");
+    world.errand(&["answer", "t1", "blue", "Red, and green"]).ok();
+    let done = receipt(&world, "done");
+    has(text(&done["answer"]), r#""One?"="Blue""#);
+    has(text(&done["answer"]), "Red, and green");
 }

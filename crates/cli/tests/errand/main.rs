@@ -1,5 +1,6 @@
 //! These tests drive the real `errand` program, each in a scratch folder with a server of its own.
 
+mod agents;
 mod api;
 mod approvals;
 mod claude;

@@ -23,7 +23,7 @@ impl Draft {
 }
 
 impl Entry {
-    pub(super) fn has_draft(&self) -> bool {
+    pub fn has_draft(&self) -> bool {
         let console = self.console.borrow();
         console.pty.as_ref().is_some_and(|pty| console.draft.is_for(pty))
     }

@@ -99,7 +99,8 @@ impl Entry {
         if awake.published.replace(screen.status_changes()) == Some(screen.status_changes()) {
             return;
         }
-        let (mut transitions, now) = (screen.take_transitions(), screen.status());
+        let (mut transitions, now) =
+            (screen.take_transitions(), self.titled(screen.title()).unwrap_or_else(|| screen.status()));
         let (reports, title) = (screen.reports(), screen.title().map(String::from));
         let record = self.record();
         let mut last = (record.terminal.status, record.terminal.blocked_on);

@@ -1,11 +1,14 @@
 //! Starting a task's agent, for its first turn and for each one after.
 
-use std::path::PathBuf;
+mod belongings;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use errand_agents::{Agent, Brief};
-use errand_api::{Env, Error, Life, Outcome, Phase, Result, Tier};
+use errand_agents::{Agent, Brief, Settings};
+use errand_api::{Env, Error, ErrorKind, Life, Outcome, Phase, Result, Tier};
 use errand_sandbox::{Host, Route, home_dir, write_home};
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_local;
@@ -22,6 +25,8 @@ use crate::scope::Owner;
 pub struct Conversation {
     /// The agent's own name for it, to resume it by.
     pub id: Option<String>,
+    /// The agent's settings at the first turn. An edit of `config.toml` must not strand the task.
+    settings: Option<BTreeMap<String, Settings>>,
 }
 
 impl Server {
@@ -46,7 +51,11 @@ pub(super) fn find_program(agent: &dyn Agent, host: &Host) -> Result<Option<Path
 
 impl Entry {
     pub(super) fn agent(&self) -> Result<Arc<dyn Agent>> {
-        self.server.agent(&self.task()?.agent)
+        let task = self.task()?;
+        match &task.conversation.settings {
+            Some(settings) => errand_agents::find(&task.agent, settings),
+            None => self.server.agent(&task.agent),
+        }
     }
 
     /// The way to a task's model, from the owner's environment.
@@ -79,7 +88,7 @@ impl Entry {
         };
         let program = find_program(&*agent, &host)?;
         let route = agent.route_to(self.task()?.model.as_deref(), &owner.env)?;
-        let gateway = route.map(|route| self.open_gateway(&route, scope.tier)).transpose()?;
+        let gateway = route.as_ref().map(|route| self.open_gateway(route, scope.tier)).transpose()?;
         let (model, resume, is_first) =
             self.task().map(|task| (task.model.clone(), task.conversation.id.clone(), task.turn.number == 1))?;
         let launch = agent.launch(&Brief {
@@ -91,9 +100,17 @@ impl Entry {
             project: &project,
             cwd: &cwd,
             gateway: gateway.as_ref().map(|(url, token)| (&**url, &**token)),
+            route: route.as_ref(),
             resume: resume.as_deref(),
         });
-        for (path, content) in launch.files.iter().filter(|_| is_first) {
+        if model.is_some() && !agent.takes_model() {
+            return Err(Error::invalid(format!("{} takes no --model", agent.name()))
+                .hint("leave it out, or give the agent `model_args` in config.toml"));
+        }
+        if is_first {
+            self.move_in(&*agent, &host, owner, &dir).await?;
+        }
+        for (path, content) in &launch.files {
             write_home(&dir, path, content.as_bytes())?;
         }
         self.show_activity(&if agent.converses() { "starting".into() } else { format!("running {prompt}") });
@@ -103,6 +120,37 @@ impl Entry {
         )
         .await?;
         self.change_task(|_, summary| summary.phase = Phase::Working)
+    }
+
+    async fn move_in(&self, agent: &dyn Agent, host: &Host, owner: &Owner, dir: &Path) -> Result<()> {
+        let settings = self.server.settings.get().agents.get(agent.name()).cloned().unwrap_or_default();
+        let mut notices = Vec::new();
+        if let Some(belongings) = agent.belongings().filter(|_| settings.copy_settings != Some(false)) {
+            let (host, env, dir) = (host.clone(), owner.env.clone(), dir.to_owned());
+            notices = crate::blocking(move || Ok(belongings::copy(&belongings, &host, &env, &dir))).await?;
+        }
+        self.jot(|record| {
+            let Some((task, summary)) = record.task_mut() else { return };
+            task.conversation.settings = Some([(agent.name().into(), settings)].into());
+            summary.notices.extend(notices);
+        });
+        Ok(())
+    }
+
+    /// Pasted into an agent, a message would join its turn, answer its dialog, or run as a command.
+    fn check_can_follow(self: &Rc<Self>) -> Result<()> {
+        let id = self.id;
+        let refusal = match self.record().phase() {
+            Some(Phase::Resting) if !self.has_draft() => return Ok(()),
+            Some(Phase::Resting) => Error::conflict(format!("someone has typed in {id} and not sent it"))
+                .hint(format!("nothing was sent; wait for them, or clear the draft with `errand keys {id} ctrl+u`")),
+            Some(Phase::Blocked) => Error::new(ErrorKind::Blocked, format!("{id} needs a person")).hint(format!(
+                "nothing was sent; reply with `errand answer {id}` or `errand attach {id}`, or `errand interrupt {id}`"
+            )),
+            _ => Error::conflict(format!("{id} is in the middle of a turn"))
+                .hint(format!("nothing was sent; run `errand wait {id}` or `errand interrupt {id}`, and send again")),
+        };
+        Err(refusal.detail(self.screen_text()))
     }
 
     pub(super) fn begin_turn(&self, phase: Phase) -> Result<()> {
@@ -115,10 +163,13 @@ impl Entry {
 
     /// Starts a new turn of a task that is at rest. The agent starts afresh, with its conversation.
     pub async fn follow_up(self: &Rc<Self>, prompt: &str, offered: Option<Env>) -> Result<()> {
-        if !self.is_resting() {
+        if self.record().phase() == Some(Phase::Working) && !self.agent()?.converses() {
             return self.submit(prompt).await;
         }
         errand_agents::check_prompt(prompt)?;
+        // Of two that send at once, the second must not end the turn of the first.
+        let _keyboard = self.keyboard.lock().await;
+        self.check_can_follow()?;
         let owner = self.next_owner(offered)?;
         self.kill().await?;
         let _bench = self.bench.lock().await;

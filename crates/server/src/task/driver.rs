@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use errand_api::{Outcome, Phase, Result, Time};
+use errand_api::{Outcome, Phase, Result, Status, Time};
 
 use super::turn::{Ending, Facts};
 use crate::entry::Entry;
@@ -40,21 +40,28 @@ impl Entry {
                     () = sleep_until(time) => Ok(()),
                 }
             }
-            Step::Unblock => self.change_task(|_, summary| summary.phase = Phase::Working),
+            Step::Unblock => self.unblock(),
             Step::Settle(ending) => self.settle(ending).await,
             Step::Park => {
                 self.end_processes().await?;
                 self.server.until(|| self.record().terminal.has_ended().then_some(())).await;
                 Ok(())
             }
-            Step::Close => self.close().await,
+            Step::Close => {
+                // A title outlives its program.
+                if matches!(self.record().terminal.status, Status::Working | Status::Blocked) {
+                    self.jot(|record| (record.terminal.status, record.terminal.blocked_on) = (Status::Unknown, None));
+                }
+                self.close().await
+            }
         }
     }
 
     fn next_step(&self) -> Result<Step> {
         let (record, task, now) = (self.record(), self.task()?, Time::now());
         if self.is_resting() {
-            let (idle, watched) = (self.server.settings.get().tasks.idle, self.console.borrow().viewers() > 0);
+            let (idle, watched) =
+                (self.server.settings.get().tasks.idle, self.console.borrow().viewers() > 0 || self.has_draft());
             let due = task.turn.ended.unwrap_or(now).after(idle);
             return Ok(match () {
                 () if record.terminal.has_ended() => Step::Close,
@@ -66,7 +73,9 @@ impl Entry {
         let limit = record.private.limits.time.map(Duration::from_secs);
         let facts =
             Facts { terminal: &record.terminal, agent: &task.agent, converses: self.agent()?.converses(), limit, now };
-        let is_blocked = record.phase() == Some(Phase::Blocked);
+        // A new question needs a new receipt.
+        let is_blocked = record.phase() == Some(Phase::Blocked)
+            && record.terminal.task.as_ref().is_some_and(|summary| summary.questions == task.turn.questions);
         Ok(match task.turn.judge(&facts) {
             Ok(ending) if is_blocked && ending.outcome == Outcome::Blocked => {
                 Step::Wait(limit.map(|limit| task.turn.started.after(limit)))
@@ -75,6 +84,10 @@ impl Entry {
             Err(_) if record.phase() != Some(Phase::Working) => Step::Unblock,
             Err(time) => Step::Wait(time),
         })
+    }
+
+    pub(super) fn unblock(&self) -> Result<()> {
+        self.change_task(|_, summary| (summary.phase, summary.questions) = (Phase::Working, Vec::new()))
     }
 
     /// Has the driver stop the turn that is under way, if there is one.

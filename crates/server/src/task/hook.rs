@@ -1,28 +1,37 @@
 //! What is learned during a turn: from the agent's hook, and from the traffic to its model.
 
 use errand_agents::Heard;
-use errand_api::{ANSWER_BYTES, Done, Error, Hook, Outcome, Phase, Result, Serve, Status, Time};
+use errand_api::{ANSWER_BYTES, BlockedOn, Done, Error, Hook, Outcome, Phase, Report, Result, Serve, Status, Time};
 use errand_sandbox::Traffic;
 
+use super::Task;
 use super::turn::Ending;
 use crate::entry::Entry;
 use crate::rpc::Peer;
+
+const NAME_BYTES: usize = 256;
 
 impl Serve<Hook> for Peer {
     async fn serve(&self, Hook { event }: Hook) -> Result<Done> {
         let id = self.grant.holder().ok_or_else(|| Error::denied("only a task's own endpoint takes its hook"))?;
         let entry = self.server.entry(id)?;
         let Some(heard) = entry.agent()?.hear(&event) else { return Ok(Done {}) };
+        let call = event["errand_call"].as_str().filter(|call| call.len() <= NAME_BYTES).map(String::from);
         if matches!(heard, Heard::Submitted { .. }) {
+            if call.is_some() && call == entry.task()?.turn.submission {
+                return Ok(Done {});
+            }
             // The agent waits for its hook, so it changes nothing while the last turn is harvested.
             self.server.until(|| (entry.record().phase() != Some(Phase::Settling)).then_some(())).await;
         }
-        entry.hear(heard).map(|()| Done {})
+        // What it printed before it called comes first.
+        entry.drain();
+        entry.hear(heard, call).map(|()| Done {})
     }
 }
 
 impl Entry {
-    fn hear(&self, heard: Heard) -> Result<()> {
+    fn hear(&self, heard: Heard, call: Option<String>) -> Result<()> {
         match heard {
             Heard::Submitted { conversation } => {
                 // A person has typed a prompt into an agent that was at rest.
@@ -30,10 +39,16 @@ impl Entry {
                     self.begin_turn(Phase::Working)?;
                 }
                 let is_working = self.record().terminal.status == Status::Working;
-                self.change_task(|task, summary| {
-                    task.turn.submitted = true;
-                    task.turn.worked |= is_working;
-                    task.conversation.id = conversation.filter(|id| id.len() <= 256).or(task.conversation.id.take());
+                self.change_task(|Task { turn, conversation: known, .. }, summary| {
+                    // A later one may come from a second copy of the agent that the first has started.
+                    if !turn.submitted {
+                        known.id = conversation.filter(|id| id.len() <= NAME_BYTES).or(known.id.take());
+                    }
+                    if std::mem::take(&mut turn.left_asking) {
+                        (turn.questions, turn.answer) = Default::default();
+                    }
+                    (turn.submitted, turn.submission, turn.told) = (true, call, None);
+                    turn.worked |= is_working;
                     summary.activity = Some("thinking".into());
                 })
             }
@@ -42,12 +57,28 @@ impl Entry {
                 self.show_activity(&activity);
                 Ok(())
             }
-            Heard::Asked(questions) => self.change_task(|task, _| task.turn.questions = questions),
-            Heard::Answered(answer) => {
-                self.change_task(|task, _| task.turn.answer = Some(bounded(answer, ANSWER_BYTES)))
-            }
-            Heard::Failed(failure) => self.change_task(|task, _| task.turn.failure = Some(bounded(failure, 4096))),
+            Heard::Asked { questions, waits } => self.change_task(|Task { turn, .. }, _| {
+                (turn.left_asking, turn.questions) = (!waits && !questions.is_empty(), questions);
+            }),
+            Heard::Answered(answer) => self.change_task(|Task { turn, .. }, summary| {
+                (turn.answer, turn.failure, turn.told) = (Some(bounded(answer, ANSWER_BYTES)), None, Some(Time::now()));
+                summary.activity = Some("finishing".into());
+            }),
+            Heard::Failed(failure) => self.change_task(|Task { turn, .. }, _| {
+                (turn.failure, turn.told) = (Some(bounded(failure, 4096)), Some(Time::now()));
+            }),
         }
+    }
+
+    /// The status of an agent that gives it in its title alone.
+    pub fn titled(&self, title: Option<&str>) -> Option<Report> {
+        let (title, task, record) = (title?, self.task().ok()?, self.record());
+        let state = match self.agent().ok()?.titled(title).filter(|_| !record.terminal.has_ended())? {
+            Status::Idle => task.turn.idle_means(record.terminal.status),
+            state => state,
+        };
+        let is_question = state == Status::Blocked && !task.turn.questions.is_empty();
+        Some(Report { state, kind: is_question.then_some(BlockedOn::Question), ..Report::default() })
     }
 
     pub fn note_model(&self, traffic: Traffic) {
@@ -73,9 +104,9 @@ impl Entry {
                 Traffic::Answered { route, status } => {
                     let cause = format!("the route `{route}` answered with status {status}");
                     match status {
-                        ..400 => (turn.failure, turn.outage) = (None, None),
+                        ..400 => (turn.refusal, turn.outage) = (None, None),
                         408 | 429 | 500.. => turn.suffer(cause, patience, Time::now()),
-                        _ => turn.failure = Some(cause),
+                        _ => turn.refusal = Some(cause),
                     }
                 }
                 Traffic::Unreachable { route, cause } => {

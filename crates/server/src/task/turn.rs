@@ -16,6 +16,10 @@ pub struct Turn {
     pub started: Time,
     /// Whether the agent has taken the prompt.
     pub submitted: bool,
+    /// The call of its hook that said so, which comes again if a server dies before it replies.
+    pub submission: Option<String>,
+    /// When its hook last said that it had answered or failed.
+    pub told: Option<Time>,
     /// Whether it has reported `working`. Until then, its status is left over from before.
     pub worked: bool,
     /// The status that it came to after working, with its message, and when.
@@ -23,8 +27,13 @@ pub struct Turn {
     pub answer: Option<String>,
     /// What it has asked, until it goes back to work.
     pub questions: Vec<Question>,
-    /// What the agent's hook or its model's server said went wrong.
+    /// Whether it asked without waiting, so that its turn ends with the questions open.
+    pub left_asking: bool,
+    is_blocked: bool,
+    /// What the agent's hook said went wrong.
     pub failure: Option<String>,
+    /// What went wrong with its latest request to its model.
+    pub refusal: Option<String>,
     /// Since when its model's server has failed every request, and how many those were.
     pub outage: Option<(Time, u32)>,
     pub usage: Option<Usage>,
@@ -67,34 +76,64 @@ pub struct Facts<'a> {
 
 impl Turn {
     pub fn new(number: u32) -> Self {
-        let (rest, answer, questions, failure, outage, usage, ending, ended) = Default::default();
-        let (started, submitted, worked, cancelled) = (Time::now(), false, false, false);
         Self {
             number,
-            started,
-            submitted,
-            worked,
-            rest,
-            answer,
-            questions,
-            failure,
-            outage,
-            usage,
-            ending,
-            cancelled,
-            ended,
+            started: Time::now(),
+            submitted: false,
+            submission: None,
+            told: None,
+            worked: false,
+            rest: None,
+            answer: None,
+            questions: Vec::new(),
+            left_asking: false,
+            is_blocked: false,
+            failure: None,
+            refusal: None,
+            outage: None,
+            usage: None,
+            ending: None,
+            cancelled: false,
+            ended: None,
         }
     }
 
     /// Takes in a change of the terminal's status.
     pub fn follow(&mut self, report: &Report) {
+        let was_blocked = std::mem::replace(&mut self.is_blocked, report.state == Status::Blocked);
+        if was_blocked && !self.is_blocked {
+            self.questions.clear();
+        }
         match report.state {
             Status::Working => (self.worked, self.rest) = (true, None),
+            // An agent may work and rest as it starts, before it has looked at the prompt.
+            Status::Idle | Status::Done if !self.submitted => {}
             Status::Idle | Status::Done | Status::Error if self.worked && self.rest.is_none() => {
                 self.rest = Some((report.state, report.msg.clone(), Time::now()));
             }
             _ => {}
         }
+    }
+
+    /// What `idle` means from an agent that has no other word for an answer, a failure or a dialog at its start.
+    pub fn idle_means(&self, last: Status) -> Status {
+        match last {
+            _ if !self.submitted => Status::Unknown,
+            _ if self.ended.is_some() => {
+                if matches!(last, Status::Done | Status::Error) {
+                    last
+                } else {
+                    Status::Idle
+                }
+            }
+            _ if self.answer.is_some() => Status::Done,
+            _ if self.trouble().is_some() => Status::Error,
+            _ => Status::Idle,
+        }
+    }
+
+    fn trouble(&self) -> Option<String> {
+        [&self.failure, &self.refusal].into_iter().flatten().cloned().reduce(|said, seen| format!("{said} ({seen})"))
     }
 
     /// Takes in a failure that agents retry for many minutes, or for ever.
@@ -105,23 +144,27 @@ impl Turn {
             let cause = format!("{cause}, {count} times in {}", Brief(now.since(*since)));
             self.ending.get_or_insert(Ending::halting(Outcome::Failed, cause));
         }
-        self.failure = Some(cause);
+        self.refusal = Some(cause);
     }
 
     /// How the turn has ended, or else when to look again if nothing changes.
     pub fn judge(&self, facts: &Facts<'_>) -> Result<Ending, Option<Time>> {
         let Facts { terminal, agent, converses, limit, now } = *facts;
-        let failed = |otherwise: String| Ending::new(Outcome::Failed, self.failure.clone().unwrap_or(otherwise));
+        let failed = |otherwise: String| Ending::new(Outcome::Failed, self.trouble().unwrap_or(otherwise));
         let mut next: Option<Time> = None;
         let mut has_passed = |time: Time| {
             next = next.into_iter().chain((time > now).then_some(time)).min();
             time <= now
         };
-        let rest = self.rest.as_ref().filter(|_| converses);
+        // An agent of another version may report no status at all, and then its hook is all there is to go by.
+        let told = self.told.filter(|told| converses && !self.worked && has_passed(told.after(HOOK_LAG / 5)));
+        let told = told.map(|told| (if self.answer.is_some() { Status::Done } else { Status::Error }, None, told));
+        let rest = self.rest.as_ref().filter(|_| converses).or(told.as_ref());
+        let is_finished = matches!(rest, Some((Status::Done, ..)));
+        let is_asking = terminal.status == Status::Blocked || is_finished && self.left_asking && self.answer.is_some();
         let ending = if let Some(ending) = &self.ending {
             ending.clone()
-        } else if self.answer.is_some()
-            && (matches!(rest, Some((Status::Done, ..))) || !converses && terminal.exit == Some(0))
+        } else if self.answer.is_some() && (is_finished && !self.left_asking || !converses && terminal.exit == Some(0))
         {
             Ending::DONE
         } else if self.cancelled {
@@ -141,9 +184,20 @@ impl Turn {
                 format!("the command exited with {status}")
             })
         } else if let Some(limit) = limit.filter(|limit| has_passed(self.started.after(*limit))) {
-            let why = self.failure.as_ref().map(|failure| format!("; {failure}")).unwrap_or_default();
+            let waiting = match () {
+                () if is_asking => Some("nobody answered it".into()),
+                () => self
+                    .answer
+                    .as_ref()
+                    .map(|_| "it had answered, and work of its own still ran in the background".into()),
+            };
+            let why = self.trouble().or(waiting).map(|why| format!("; {why}")).unwrap_or_default();
             Ending::halting(Outcome::TimedOut, format!("it hit the time limit of {}{why}", Brief(limit)))
-        } else if terminal.status == Status::Blocked {
+        } else if is_asking && !self.questions.is_empty() {
+            let asked: Vec<_> = self.questions.iter().map(Question::to_string).collect();
+            let reply = format!("errand answer {}{}", terminal.id, " TEXT".repeat(asked.len()));
+            Ending::new(Outcome::Blocked, format!("{agent} asks: {}\nReply with `{reply}`.", asked.join("\n")))
+        } else if is_asking {
             let message = terminal.reports.iter().find(|report| report.id.is_none()).and_then(|root| root.msg.as_ref());
             Ending::new(
                 Outcome::Blocked,
@@ -155,7 +209,7 @@ impl Turn {
                 Status::Error if self.failure.is_some() || has_passed(since.after(HOOK_LAG / 10)) => {
                     failed(message.clone().unwrap_or_else(|| format!("{agent} reported an error")))
                 }
-                _ if has_passed(since.after(HOOK_LAG)) => {
+                _ if self.failure.is_some() || has_passed(since.after(HOOK_LAG)) => {
                     failed(format!("{agent} finished, but its hook passed on no answer"))
                 }
                 _ => return Err(next),

@@ -26,7 +26,15 @@ impl Model {
         let url = format!("http://127.0.0.1:{port}");
         world.set("ANTHROPIC_BASE_URL", &url);
         world.set("ANTHROPIC_API_KEY", KEY);
+        world.set("OPENAI_BASE_URL", format!("{url}/v1"));
+        world.set("GOOGLE_GEMINI_BASE_URL", &url);
         Self { url, log, process }
+    }
+
+    /// An agent's own requests for a prompt. Those on the side, as for a title, offer no tools.
+    pub fn asked(&self, prompt: &str) -> Vec<Value> {
+        let is_for = |request: &Value| request["tools"] != 0 && super::text(&request["prompt"]).contains(prompt);
+        self.requests().into_iter().filter(is_for).collect()
     }
 
     pub fn requests(&self) -> Vec<Value> {
