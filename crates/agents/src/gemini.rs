@@ -47,6 +47,8 @@ impl Agent for Gemini {
             "hooksConfig": { "enabled": true, "notifications": false },
             "security": { "auth": { "selectedType": "gemini-api-key" } },
             "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
+            // It takes a long table for a loop, and its dialog about that looks idle. The time limit ends a real one.
+            "model": { "disableLoopDetection": true },
             "privacy": { "usageStatisticsEnabled": false },
             "ui": { "dynamicWindowTitle": true, "hideWindowTitle": false },
         });

@@ -205,7 +205,7 @@ impl Turn {
             )
         } else if let Some((status, message, since)) = rest {
             match status {
-                Status::Idle => Ending::new(Outcome::Cancelled, "it was interrupted"),
+                Status::Idle => Ending::new(Outcome::Cancelled, "it was interrupted, or stopped without an answer"),
                 Status::Error if self.failure.is_some() || has_passed(since.after(HOOK_LAG / 10)) => {
                     failed(message.clone().unwrap_or_else(|| format!("{agent} reported an error")))
                 }

@@ -30,8 +30,10 @@ fn converse(case: Case) {
     }
 
     // S4, with a prompt that starts like a command.
-    let mut lines: Vec<String> = (1..=500).map(|number| format!("{number}\tcolumn <b> `é`")).collect();
-    lines[250] = "wide ".repeat(80) + "end";
+    // OpenCode is slow to draw a long prompt.
+    let count = if case.agent == "opencode" { 60 } else { 500 };
+    let mut lines: Vec<String> = (1..=count).map(|number| format!("{number}\tcolumn <b> `é`")).collect();
+    lines[30] = "wide ".repeat(80) + "end";
     let said: String = lines.iter().map(|line| format!("\nMOCK_TEXT {line}")).collect();
     let first = format!("/clear\nMOCK_RUN ~/{folder}/skills/greet/run >> notes{said}");
     world.errand(&["do", case.agent, "--bg", "--model", case.model, &first]).ok();
