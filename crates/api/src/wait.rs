@@ -13,6 +13,8 @@ wire! { params:
         pub any: bool,
         /// In seconds.
         pub timeout: Option<f64>,
+        /// For a wait that a restart cut short: how many seconds ago it began. Statuses since then count too.
+        pub resumed: Option<f64>,
     }
 
     #[derive(Default)]

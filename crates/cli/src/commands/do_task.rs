@@ -117,7 +117,7 @@ impl Progress {
             let activity = task.activity.unwrap_or_else(|| task.phase.to_string());
             self.bar.set_message(format!("{id} · {} · {}", task.agent, Inert::line(&activity)));
             let until = if self.bar.is_hidden() { Until::Settled } else { Until::Changed(terminal.revision) };
-            let wait = Wait { ids: vec![id.to_string()], until, any: false, timeout: None };
+            let wait = Wait { ids: vec![id.to_string()], until, any: false, timeout: None, resumed: None };
             let Some(changed) = session.call(&wait)?.terminals.pop() else { break };
             terminal = changed;
         }

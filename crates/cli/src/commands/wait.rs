@@ -46,10 +46,11 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
         None => Until::Status(args.status),
     };
     super::inbox::announce_requests(args.terminals.clone(), session, output::note);
-    let mut wait = Wait { ids: args.terminals, until, any: args.any, timeout: None };
-    let began = std::time::Instant::now();
+    let mut wait = Wait { ids: args.terminals, until, any: args.any, timeout: None, resumed: None };
+    let (began, mut again) = (std::time::Instant::now(), false);
     let waited = session.connected(true, |client| {
         wait.timeout = args.timeout.map(|timeout| timeout.saturating_sub(began.elapsed()).as_secs_f64());
+        wait.resumed = std::mem::replace(&mut again, true).then(|| began.elapsed().as_secs_f64());
         client.call(&wait)
     })?;
     let text = match &waited.matched {
@@ -72,7 +73,7 @@ pub fn is_blocked(terminal: &Terminal) -> bool {
 }
 
 pub fn for_exit(id: TerminalId, session: &mut Session) -> Result<Terminal> {
-    let wait = Wait { ids: vec![id.to_string()], until: Until::Exit, any: false, timeout: None };
+    let wait = Wait { ids: vec![id.to_string()], until: Until::Exit, any: false, timeout: None, resumed: None };
     session.call(&wait)?.terminals.pop().ok_or_else(|| Error::failed("the reply is empty"))
 }
 

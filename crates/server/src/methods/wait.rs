@@ -1,15 +1,19 @@
 //! Waiting for one, any or all of several terminals.
 
 use std::rc::Rc;
+use std::time::Duration;
 
-use errand_api::{Error, ErrorKind, Phase, Result, Serve, Status, Time, Until, Wait, Waited, from_seconds};
+use errand_api::{
+    Error, ErrorKind, Event, Happened, Phase, Result, Serve, Status, TerminalId, Time, Until, Wait, Waited,
+    from_seconds,
+};
 use regex::RegexBuilder;
 
 use crate::console::Watch;
 use crate::entry::{Entry, no_such_terminal};
 use crate::grant::Grant;
 use crate::rpc::Peer;
-use crate::sleep_until;
+use crate::{Server, sleep_until};
 
 const MOST_TERMINALS: usize = 4096;
 const STOPPED: [Status; 4] = [Status::Idle, Status::Blocked, Status::Done, Status::Error];
@@ -66,8 +70,20 @@ fn is_settled(entry: &Entry) -> bool {
     }
 }
 
+impl Server {
+    /// The statuses that began lately, as far back as a page of events goes, which is longer than a restart takes.
+    fn statuses_within(&self, time: Duration) -> Result<Vec<(TerminalId, Status)>> {
+        let (now, events) = (Time::now(), self.store.events(self.store.last_event()?.saturating_sub(1000))?);
+        let status = |event: Event| match event.what {
+            Happened::Status { status, .. } if now.since(event.time) <= time => Some((event.id, status)),
+            _ => None,
+        };
+        Ok(events.into_iter().filter_map(status).collect())
+    }
+}
+
 impl Serve<Wait> for Peer {
-    async fn serve(&self, Wait { ids, until, any, timeout }: Wait) -> Result<Waited> {
+    async fn serve(&self, Wait { ids, until, any, timeout, resumed }: Wait) -> Result<Waited> {
         if !(1..=MOST_TERMINALS).contains(&ids.len()) {
             return Err(Error::invalid(format!("a wait takes from 1 to {MOST_TERMINALS} terminals")));
         }
@@ -79,14 +95,16 @@ impl Serve<Wait> for Peer {
             _ => None,
         };
         let entries = ids.iter().map(|id| self.server.find(id)).collect::<Result<Vec<_>>>()?;
+        entries.iter().for_each(Entry::drain);
+        let missed = resumed.map(|seconds| self.server.statuses_within(from_seconds(seconds)?)).transpose()?;
         let mut awaited = Vec::new();
         for entry in &entries {
-            entry.drain();
+            let (begun, missed) = (entry.statuses_from_now(), missed.as_deref().unwrap_or_default());
             let watch = pattern.clone().map(|pattern| entry.watch(pattern)).transpose()?;
             awaited.push(Awaited {
                 entry,
                 grant: self.grant,
-                has_begun: Box::new(entry.statuses_from_now()),
+                has_begun: Box::new(move |status| begun(status) || missed.contains(&(entry.id, status))),
                 watch,
                 verdict: None,
             });

@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::*;
@@ -20,6 +21,24 @@ fn a_status_that_lasts_no_time_is_seen() {
     let id = world.run(r"read _; printf '\033]7501;state=done\a\033]7501;state=working\a'; cat");
     let reply = wait_then_enter(&world, &id, json!({ "status": ["done"] }));
     assert_eq!(reply["result"]["terminals"][0]["id"], id);
+}
+
+#[test]
+fn a_status_that_came_and_went_while_a_wait_was_reconnecting_is_seen() {
+    let world = World::new();
+    let id = world.run(r"read _; printf '\033]7501;state=done\a\033]7501;state=working\a'; cat");
+    let waiting = wait(&world, &[&id]).spawn();
+    let pid = waiting.id().into();
+    eventually("the call", || {
+        let about = world.sh(&format!("ls -l /proc/{pid}/fd/ || true; cat /proc/{pid}/status"));
+        about.contains("socket:") && about.contains("S (sleeping)")
+    });
+    signal(pid, Signal::STOP);
+    world.crash("server_pid");
+    keys(&world, &id, &["Enter"]);
+    wait(&world, &[&id, "--status", "working"]).ok();
+    signal(pid, Signal::CONT);
+    assert_eq!(Output::of(waiting).code, 0);
 }
 
 #[test]
