@@ -68,6 +68,9 @@ pub struct Sandbox {
     /// Open a port of the sandbox on this machine's loopback
     #[arg(long, value_name = "PORT")]
     publish: Vec<u16>,
+    /// Opt in to github, git:HOST, env:NAME, file:PATH or one from the settings; `none` leaves out the usual ones
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    credential: Vec<String>,
     /// Limit memory, processes, file_size, scratch or output, as in memory=4G
     #[arg(long, value_name = "NAME=AMOUNT")]
     limit: Vec<String>,
@@ -89,9 +92,9 @@ impl Sandbox {
             let path = path::absolute(text.strip_suffix(":rw").or(text.strip_suffix(":ro")).unwrap_or(text));
             Ok(SharedFolder { path: path.context("cannot find the folder to mount")?, writable: text.ends_with(":rw") })
         };
-        let Self { sandbox: tier, allow, offline, ask, publish, .. } = self;
+        let Self { sandbox: tier, allow, offline, ask, publish, credential: credentials, .. } = self;
         let mounts = self.mount.iter().map(mount).collect::<Result<_>>()?;
-        Ok(Confinement { tier, allow, offline, ask, mounts, publish, credentials: Vec::new(), limits })
+        Ok(Confinement { tier, allow, offline, ask, mounts, publish, credentials, limits })
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
 const MAGIC: &[u8; 7] = b"ERRANDJ";
@@ -45,6 +45,11 @@ impl Journal {
         let (checkpoint, output) = rest.split_at_checked(u64::from_le_bytes(*length) as usize).ok_or_else(damaged)?;
         let journal = Self { file, length: bytes.len() as u64, start: (HEADER + checkpoint.len()) as u64 };
         Ok((journal, replay(checkpoint, output)))
+    }
+
+    /// For output that cannot come straight from the siphon.
+    pub fn append(&mut self, output: &[u8]) -> io::Result<()> {
+        self.file.write_all_at(output, self.length).map(|()| self.length += output.len() as u64)
     }
 
     /// The bytes of output since the checkpoint.

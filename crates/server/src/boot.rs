@@ -22,7 +22,7 @@ const SIPHON: &str = "siphon";
 
 /// Runs the server until it is told to stop or restart.
 pub fn serve() -> Result<()> {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).log_internal_errors(false).init();
+    tracing_subscriber::fmt().with_writer(|| crate::credentials::Log).log_internal_errors(false).init();
     errand_keeper::raise_file_limit();
     let (daemon, channel) = Daemon::inherited()?;
     let link = Link::open(daemon.clone(), channel)?;

@@ -23,6 +23,8 @@ pub struct Config {
     pub delegation: Delegation,
     pub agents: BTreeMap<String, errand_agents::Settings>,
     pub notify: crate::task::Notify,
+    pub routes: crate::credentials::Routes,
+    pub credentials: crate::credentials::Definitions,
 }
 
 #[derive(Debug, Deserialize)]
@@ -57,6 +59,8 @@ pub struct Tasks {
 #[serde(default, deny_unknown_fields)]
 pub struct Sandbox {
     pub allow: Vec<String>,
+    /// Those that every sandbox of the owner's gets.
+    pub credentials: Vec<String>,
     #[serde(deserialize_with = "limits")]
     pub limits: Limits,
 }

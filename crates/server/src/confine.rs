@@ -8,8 +8,8 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use errand_api::{Context, Limits, Result, TerminalId, unix};
-use errand_sandbox::{Egress, Mount, Observer, Policy, Route, Rules, Sandbox, Traffic};
+use errand_api::{Context, Error, Limits, Result, Secret, TerminalId, unix};
+use errand_sandbox::{Access, Egress, Mount, Observer, Policy, Route, Rules, Sandbox, Site, Traffic};
 use tokio::task::JoinSet;
 
 use crate::SERVER;
@@ -78,7 +78,12 @@ impl Entry {
     }
 
     pub fn make_egress(&self, routes: Vec<Route>) -> Result<Arc<Egress>> {
-        let rules = Rules { allow: self.scope()?.allow, routes, ..Rules::new(&self.server.host(&self.owner().env)?) };
+        self.egress_with(routes, Vec::new())
+    }
+
+    pub fn egress_with(&self, routes: Vec<Route>, sites: Vec<Site>) -> Result<Arc<Egress>> {
+        let rules =
+            Rules { allow: self.scope()?.allow, routes, sites, ..Rules::new(&self.server.host(&self.owner().env)?) };
         Ok(Egress::new(rules, Arc::new(Witness(self.id))))
     }
 
@@ -111,6 +116,12 @@ impl Witness {
 impl Observer for Witness {
     fn saw(&self, traffic: Traffic) {
         self.entry().inspect(|entry| entry.note_traffic(traffic));
+    }
+
+    fn access(&self, refused: Option<Secret>) -> Pin<Box<dyn Future<Output = Result<Access>> + Send>> {
+        // This goes on when the connection gives up: a renewal that is cut short would cost the owner their login.
+        let signing = self.entry().map(|entry| tokio::task::spawn_local(async move { entry.sign_in(refused).await }));
+        Box::pin(async { signing.ok_or_else(|| Error::failed("the task has ended"))?.await.context("internal error")? })
     }
 
     fn ask(&self, host: &str, port: u16) -> Pin<Box<dyn Future<Output = bool> + Send>> {

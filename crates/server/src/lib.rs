@@ -8,6 +8,7 @@ mod boot;
 mod config;
 mod confine;
 mod console;
+mod credentials;
 mod ending;
 mod entry;
 mod grant;

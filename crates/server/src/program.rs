@@ -119,7 +119,8 @@ impl Entry {
                 // In the user's own folder, what is in .git would run on the host at their next git command.
                 policy.seal_git = scope.source == scope.project && scope.source.join(".git").exists();
                 scope.note_exposure(server, policy.seal_git)?;
-                let policy = Policy { env, terminal, programs: launch.programs, publish: scope.publish, ..policy };
+                let mut policy = Policy { env, terminal, programs: launch.programs, publish: scope.publish, ..policy };
+                self.equip(&mut policy, &owner.keys)?;
                 Place::Sandbox((server.host(&owner.env)?, policy).into())
             }
             Some(scope) => {
@@ -226,10 +227,10 @@ impl Entry {
         if self.record().private.scope.is_none() {
             return Ok(());
         }
-        let egress = self.make_egress(self.route()?.into_iter().collect())?;
+        let egress = self.signing_egress()?;
         self.egress.replace(Some(egress.clone()));
         match sandbox {
-            Some(sandbox) => sandbox.serve(egress).await,
+            Some(sandbox) => tokio::join!(sandbox.serve(egress.clone()), self.serve_https(egress)).1?,
             None => self.serve_gateway(egress).await?,
         }
         Ok(())
@@ -253,7 +254,9 @@ impl Entry {
         let (server, id) = (self.server, self.id);
         self.close_console();
         self.egress.take();
-        ["leash", "sandbox", "endpoint", "gateway"].iter().for_each(|part| server.link.release(&key(id, part)));
+        ["leash", "sandbox", "endpoint", "gateway", "https"]
+            .iter()
+            .for_each(|part| server.link.release(&key(id, part)));
         let happened = if life == Life::Lost { Happened::Lost } else { Happened::Exited { exit } };
         let stored = self.update(Some(happened), |record| {
             let terminal = &mut record.terminal;

@@ -7,6 +7,7 @@ use errand_sandbox::{Host, Mount};
 use serde::{Deserialize, Serialize};
 
 use crate::Server;
+use crate::credentials::{self, Keyring};
 use crate::entry::Entry;
 use crate::link::key;
 use crate::rpc::Peer;
@@ -27,6 +28,8 @@ pub struct Scope {
     pub allow: Vec<HostRule>,
     pub ask: bool,
     pub publish: Vec<u16>,
+    /// By name. Their secrets are in the [`Owner`].
+    pub credentials: Vec<String>,
     pub git_identity: Option<(String, String)>,
     /// The variables that locate the owner's programs, which are enough to harvest after a reboot.
     pub tools: Env,
@@ -39,6 +42,7 @@ pub struct Owner {
     /// Variables that the caller set for the program.
     pub extra: Env,
     pub umask: Option<u32>,
+    pub keys: Keyring,
 }
 
 pub struct Plan {
@@ -101,7 +105,7 @@ impl Peer {
         let tier = tier.unwrap_or(if is_task { Tier::Workspace } else { Tier::None });
         // A sandbox's own variables count for nothing outside it: they could name a route or a program.
         let env = parent.as_ref().map_or(origin.env, |parent| parent.owner().env);
-        let owner = Owner { env, extra, umask: origin.umask };
+        let owner = Owner { env, extra, umask: origin.umask, keys: Keyring::default() };
         check_text(&owner)?;
         if !origin.cwd.is_absolute() || (outer.is_none() && !origin.cwd.is_dir()) {
             return Err(Error::not_found(format!("{} is not a folder", origin.cwd.display())).hint("check the path"));
@@ -127,16 +131,29 @@ impl Peer {
                 let cwd = server.admit_project(&host, &origin.cwd)?;
                 let repository = cwd.ancestors().find(|folder| folder.join(".git").exists());
                 let project = repository.and_then(|root| server.admit_project(&host, root).ok()).unwrap_or(cwd.clone());
-                let (borrowed, mounts, publish, git_identity) = Default::default();
+                let (borrowed, mounts, publish, credentials, git_identity) = Default::default();
                 let (allow, tools) = (errand_sandbox::expand(&settings.sandbox.allow)?, tools(&owner.env));
                 let source = project.clone();
                 (
                     cwd,
-                    Scope { tier, project, source, borrowed, mounts, allow, ask: false, publish, git_identity, tools },
+                    Scope {
+                        tier,
+                        project,
+                        source,
+                        borrowed,
+                        mounts,
+                        allow,
+                        ask: false,
+                        publish,
+                        credentials,
+                        git_identity,
+                        tools,
+                    },
                 )
             }
         };
         scope.allow.extend(errand_sandbox::expand(&asked.allow)?);
+        scope.credentials = credentials::choose(&settings, &asked, tier, parent.is_none())?;
         scope.ask |= asked.ask;
         if asked.offline {
             (scope.allow, scope.ask) = (Vec::new(), false);
@@ -167,7 +184,7 @@ fn check_unconfined(asked: &Confinement) -> Result<()> {
         ("--offline", asked.offline),
         ("--mount", !asked.mounts.is_empty()),
         ("--publish", !asked.publish.is_empty()),
-        ("--credential", !asked.credentials.is_empty()),
+        ("--credential", asked.credentials.iter().any(|name| name != credentials::NONE)),
         ("--limit", Limits { time: None, ..asked.limits } != Limits::default()),
     ];
     match flags.iter().find(|(_, given)| *given) {

@@ -4,6 +4,7 @@ mod agents;
 mod api;
 mod approvals;
 mod claude;
+mod credentials;
 mod delegation;
 mod grants;
 mod server;

@@ -132,7 +132,9 @@ impl Credential {
             for (name, value) in &access.headers {
                 let sent = headers.get_all(name).iter().filter_map(|sent| sent.to_str().ok());
                 let all: Vec<_> = sent.flat_map(|sent| sent.split(',')).filter(|sent| sent.trim() != value).collect();
-                headers.extend(sensitive(name, &[&all[..], &[value]].concat().join(",")));
+                if let Some((name, joined)) = sensitive(name, &[&all[..], &[value]].concat().join(",")) {
+                    headers.insert(name, joined);
+                }
             }
         }
         Ok(())

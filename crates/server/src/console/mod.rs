@@ -5,6 +5,7 @@
 
 mod draft;
 mod input;
+mod masking;
 mod output;
 mod statuses;
 mod viewer;
@@ -41,6 +42,7 @@ pub struct Console {
     viewers: Vec<Rc<viewer::Viewer>>,
     watches: Vec<Weak<Watch>>,
     draft: draft::Draft,
+    masking: masking::Masking,
     pace: statuses::Pace,
     /// Bytes printed since the program or this server started.
     printed: u64,
@@ -105,6 +107,7 @@ impl Entry {
         self.server.link.hold(&key(self.id, "pty"), String::new(), vec![Rc::clone(&pty.master), Rc::clone(&pty.slave)]);
         let console = &mut *self.console.borrow_mut();
         (console.pty, console.printed, console.draft) = (Some(pty.clone()), 0, Default::default());
+        console.masking = Default::default();
         Ok(pty)
     }
 
@@ -125,6 +128,7 @@ impl Entry {
 
     /// Hangs up, once the program has ended.
     pub fn close_console(self: &Rc<Self>) {
+        self.release_held();
         if self.record().terminal.status != Status::Unknown || !self.record().terminal.reports.is_empty() {
             self.alter(Screen::exited);
         }

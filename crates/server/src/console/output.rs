@@ -68,14 +68,24 @@ impl Entry {
 
     /// Takes `count` bytes of this terminal's output out of the siphon.
     pub fn absorb(self: &Rc<Self>, count: usize) {
-        if count == 0 {
-            return;
+        if count > 0 {
+            self.take_in(count, self.masked(count));
         }
+    }
+
+    /// The output is what is `masked`, or else the `count` bytes that are still in the siphon.
+    pub(super) fn take_in(self: &Rc<Self>, count: usize, masked: Option<Vec<u8>>) {
         let mut replies = Vec::new();
         {
             let (console, siphon) = (&mut *self.console.borrow_mut(), &mut *self.server.siphon.borrow_mut());
             let awake = self.wake(&mut console.awake);
-            let output = siphon.pour(count, &mut awake.journal).unwrap_or_default();
+            let output = match &masked {
+                Some(output) => {
+                    awake.journal.take_if(|journal| journal.append(output).is_err());
+                    output
+                }
+                None => siphon.pour(count, &mut awake.journal).unwrap_or_default(),
+            };
             let began = Instant::now();
             if watch::feed(&mut awake.screen, output, &mut replies, &mut console.watches) {
                 self.server.changed.notify_waiters();
@@ -101,11 +111,12 @@ impl Entry {
         }
         let (mut transitions, now) =
             (screen.take_transitions(), self.titled(screen.title()).unwrap_or_else(|| screen.status()));
-        let (reports, title) = (screen.reports(), screen.title().map(String::from));
+        let (mut reports, title) = (screen.reports(), screen.title().map(String::from));
         let record = self.record();
         let mut last = (record.terminal.status, record.terminal.blocked_on);
         // After a crash, the journal may be ahead of the record.
         transitions.push(now);
+        console.masking.redact(reports.iter_mut().chain(&mut transitions));
         transitions.retain(|report| std::mem::replace(&mut last, (report.state, report.kind)) != last);
         if transitions.is_empty() && record.terminal.reports == reports && record.terminal.title == title {
             return;

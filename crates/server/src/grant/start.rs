@@ -83,6 +83,7 @@ impl Entry {
             allow: scope.allow.iter().map(ToString::to_string).collect(),
             mounts: scope.mounts.clone(),
             publish: scope.publish.clone(),
+            credentials: scope.credentials.clone(),
             limits,
             ..Confinement::default()
         });
@@ -120,7 +121,8 @@ fn wider(own: &Scope, mut limits: Limits, asked: &Confinement) -> Result<Vec<Str
         }
     }
     wider.extend(publish.iter().map(|port| format!("--publish {port}")));
-    wider.extend(credentials.iter().map(|name| format!("--credential {name:?}")));
+    let lacked = credentials.iter().filter(|name| *name != crate::credentials::NONE && !own.credentials.contains(name));
+    wider.extend(lacked.map(|name| format!("--credential {name:?}")));
     for limit in Limits::ALL {
         if let (Some(wanted), Some(own)) = (*wanted.slot(limit), *limits.slot(limit))
             && wanted > own

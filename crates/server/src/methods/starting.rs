@@ -29,6 +29,8 @@ impl Peer {
     }
 
     async fn start(&self, mut draft: Draft, owner: Owner, launch: Launch) -> Result<Terminal> {
+        let owner = self.server.unlock(owner, draft.scope.as_ref(), None, self.grant.holder()).await?;
+        draft.command = owner.redacted_command(draft.command);
         if let Some(scope) =
             draft.scope.as_mut().filter(|scope| scope.tier == Tier::Workspace && self.grant.holder().is_none())
         {

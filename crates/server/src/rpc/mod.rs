@@ -72,10 +72,10 @@ impl Server {
 }
 
 /// Counts a call that a planned restart waits for.
-struct Busy(&'static Server);
+pub struct Busy(&'static Server);
 
 impl Busy {
-    fn new(server: &'static Server) -> Self {
+    pub fn new(server: &'static Server) -> Self {
         server.busy.update(|busy| busy + 1);
         Self(server)
     }
@@ -233,7 +233,7 @@ impl Peer {
 
     async fn reply(&self, id: Option<Value>, outcome: Result<Box<RawValue>>) -> io::Result<()> {
         let Some(id) = id else { return Ok(()) };
-        let line = rpc::line(&Reply::new(id, outcome))?;
+        let line = rpc::line(&Reply::new(id, outcome.map_err(crate::credentials::redact_error)))?;
         let _writing = self.writing.lock().await;
         self.socket.write_all(&line).await
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use errand_agents::{Agent, Brief, Settings};
 use errand_api::{Env, Error, ErrorKind, Life, Outcome, Phase, Result, Tier};
-use errand_sandbox::{Host, Route, home_dir, write_home};
+use errand_sandbox::{Host, home_dir, write_home};
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_local;
 
@@ -50,31 +50,12 @@ pub(super) fn find_program(agent: &dyn Agent, host: &Host) -> Result<Option<Path
 }
 
 impl Entry {
-    pub(super) fn agent(&self) -> Result<Arc<dyn Agent>> {
+    pub fn agent(&self) -> Result<Arc<dyn Agent>> {
         let task = self.task()?;
         match &task.conversation.settings {
             Some(settings) => errand_agents::find(&task.agent, settings),
             None => self.server.agent(&task.agent),
         }
-    }
-
-    /// The way to a task's model, from the owner's environment.
-    pub fn route(&self) -> Result<Option<Route>> {
-        if self.task().is_err() { Ok(None) } else { self.route_from(&self.owner().env) }
-    }
-
-    fn route_from(&self, env: &Env) -> Result<Option<Route>> {
-        self.agent()?.route_to(self.task()?.model.as_deref(), env)
-    }
-
-    /// A task keeps the key that it started with, unless that is lost, as at a reboot, or its last turn has failed.
-    fn next_owner(&self, offered: Option<Env>) -> Result<Owner> {
-        let (held, outcome) = (self.owner(), self.record().terminal.task.as_ref().and_then(|task| task.outcome));
-        let is_lost = self.server.link.note(&crate::link::key(self.id, "owner")).is_none();
-        let is_better = |env: &Env| is_lost || outcome == Some(Outcome::Failed) && self.route_from(env).is_ok();
-        let owner = Owner { env: offered.filter(is_better).unwrap_or(held.env), ..held };
-        self.route_from(&owner.env)?.as_ref().map(Route::check).transpose()?;
-        Ok(owner)
     }
 
     pub(super) async fn start_agent(self: &Rc<Self>, owner: &Owner, prompt: &str) -> Result<()> {
@@ -87,8 +68,8 @@ impl Entry {
             _ => (BINARY_INSIDE.into(), host.home().into(), scope.project.clone(), cwd),
         };
         let program = find_program(&*agent, &host)?;
-        let route = agent.route_to(self.task()?.model.as_deref(), &owner.env)?;
-        let gateway = route.as_ref().map(|route| self.open_gateway(route, scope.tier)).transpose()?;
+        let route = owner.keys.route.as_ref();
+        let gateway = route.map(|route| self.open_gateway(route, scope.tier)).transpose()?;
         let (model, resume, is_first) =
             self.task().map(|task| (task.model.clone(), task.conversation.id.clone(), task.turn.number == 1))?;
         let launch = agent.launch(&Brief {
@@ -100,7 +81,7 @@ impl Entry {
             project: &project,
             cwd: &cwd,
             gateway: gateway.as_ref().map(|(url, token)| (&**url, &**token)),
-            route: route.as_ref(),
+            route,
             resume: resume.as_deref(),
         });
         if model.is_some() && !agent.takes_model() {
@@ -113,7 +94,11 @@ impl Entry {
         for (path, content) in &launch.files {
             write_home(&dir, path, content.as_bytes())?;
         }
-        self.show_activity(&if agent.converses() { "starting".into() } else { format!("running {prompt}") });
+        self.show_activity(&if agent.converses() {
+            "starting".into()
+        } else {
+            format!("running {}", owner.redacted(prompt))
+        });
         self.launch(
             owner,
             Launch { argv: launch.argv, env: launch.env, stdio: None, programs: program.into_iter().collect() },
@@ -170,7 +155,7 @@ impl Entry {
         // Of two that send at once, the second must not end the turn of the first.
         let _keyboard = self.keyboard.lock().await;
         self.check_can_follow()?;
-        let owner = self.next_owner(offered)?;
+        let owner = self.unlock_again(offered).await?;
         self.kill().await?;
         let _bench = self.bench.lock().await;
         if !self.task()?.closed {

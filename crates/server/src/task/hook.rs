@@ -12,9 +12,10 @@ use crate::rpc::Peer;
 const NAME_BYTES: usize = 256;
 
 impl Serve<Hook> for Peer {
-    async fn serve(&self, Hook { event }: Hook) -> Result<Done> {
+    async fn serve(&self, Hook { mut event }: Hook) -> Result<Done> {
         let id = self.grant.holder().ok_or_else(|| Error::denied("only a task's own endpoint takes its hook"))?;
         let entry = self.server.entry(id)?;
+        entry.redact_event(&mut event);
         let Some(heard) = entry.agent()?.hear(&event) else { return Ok(Done {}) };
         let call = event["errand_call"].as_str().filter(|call| call.len() <= NAME_BYTES).map(String::from);
         if matches!(heard, Heard::Submitted { .. }) {

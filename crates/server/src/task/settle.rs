@@ -154,6 +154,8 @@ impl Entry {
                 receipt.cause = Some(receipt.cause.map_or(kept.clone(), |cause| format!("{cause}\n{kept}")));
             }
         }
+        receipt.notices.extend(self.find_leak(harvest.as_ref().ok()).await);
+        self.redact_receipt(&mut receipt);
         let unapplied = harvest.as_ref().map_or(Ok(true), |harvest| self.task().map(|task| task.lacks(harvest)))?;
         let happened = Happened::Receipt { turn: number, outcome: receipt.outcome };
         // The record moves on only when the receipt is safe: if the server dies between the two, this runs again.

@@ -33,15 +33,13 @@ impl Serve<StartTask> for Peer {
         let mut scope = scope.ok_or_else(|| Error::failed("a task has no scope"))?;
         let host = server.host(&owner.env)?;
         find_program(&*agent, &host)?;
-        if let Some(route) = agent.route_to(model.as_deref(), &owner.env)? {
-            route.check()?;
-            if scope.tier == Tier::Strict {
-                return Err(Error::invalid(format!(
-                    "the strict tier has no network, so {} could not reach its model",
-                    agent.name()
-                ))
-                .hint("use `--sandbox read-only --offline`"));
-            }
+        let owner = server.unlock(owner, Some(&scope), Some((&*agent, model.as_deref())), self.grant.holder()).await?;
+        if owner.keys.route.is_some() && scope.tier == Tier::Strict {
+            return Err(Error::invalid(format!(
+                "the strict tier has no network, so {} could not reach its model",
+                agent.name()
+            ))
+            .hint("use `--sandbox read-only --offline`"));
         }
         name.as_deref().map(|name| server.check_free(name)).transpose()?;
 
@@ -62,7 +60,7 @@ impl Serve<StartTask> for Peer {
             (project, snapshot)
         };
 
-        let command = vec![agent.name().into(), prompt.chars().take(PROMPT_SHOWN).collect()];
+        let command = vec![agent.name().into(), owner.redacted(&prompt).chars().take(PROMPT_SHOWN).collect()];
         let entry = self.create(Draft {
             command,
             cwd,
