@@ -49,7 +49,7 @@ pub(super) fn route(agent: &dyn Agent, owner: &Env, keyless: Error) -> Result<Ro
     };
     let saved = read(&file);
     let Some(route) = login.route(owner, saved.as_ref().unwrap_or(&Value::Null), Credential::Login) else {
-        let error = saved.err().unwrap_or(keyless.clone());
+        let error = saved.err().map_or(keyless.clone(), |error| Error::denied(error.message));
         let otherwise = keyless.hint.map(|hint| format!(", or {hint}")).unwrap_or_default();
         return Err(error.hint(format!("sign in with `{}`{otherwise}", login.sign_in())));
     };

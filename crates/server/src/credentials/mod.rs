@@ -91,8 +91,11 @@ impl Entry {
         let unlock = |env| self.server.unlock(Owner { env, ..held.clone() }, Some(&scope), Some(agent), creator);
         if !held.keys.unlocked {
             return unlock(offered.unwrap_or(held.env.clone())).await.map_err(|error| match error.kind {
-                ErrorKind::Denied => Error::new(ErrorKind::Blocked, format!("{} cannot go on: {error}", self.id))
-                    .hint("errand stores no secret; send from a shell that has it, or name its source in the settings"),
+                ErrorKind::Denied => Error {
+                    kind: ErrorKind::Blocked,
+                    message: format!("{} cannot go on, as errand keeps no secret through a reboot: {error}", self.id),
+                    ..error
+                },
                 _ => error,
             });
         }

@@ -58,7 +58,7 @@ fn converse(case: Case) {
 
     // After a reboot, the key comes with the message, and the conversation is still there.
     world.reboot();
-    has(&world.errand(&["send", "t1", "hello"]).env(case.key, "").fails(1), case.key);
+    has(&world.errand(&["send", "t1", "hello"]).env(case.key, "").fails(3), case.key);
     let third =
         format!("!touch ran {}\nMOCK_RUN echo two >> notes\nMOCK_TEXT third", if case.asks { "MOCK_ASK" } else { "" });
     if case.asks {
