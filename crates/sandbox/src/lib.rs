@@ -21,7 +21,8 @@ mod toolchains;
 
 pub use caches::copy_caches;
 pub use egress::{
-    Access, Credential, Egress, Mask, Observer, Protocol, ROUTE_URL, Route, Rules, Site, Traffic, UpstreamProxy, expand,
+    Access, Address, Credential, Egress, Mask, Observer, Protocol, ROUTE_URL, Route, Rules, Site, Traffic,
+    UpstreamProxy, expand,
 };
 pub use home::{discard, home_dir, write_home};
 pub use host::Host;

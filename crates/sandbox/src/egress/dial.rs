@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use errand_api::{Destination, Secret};
-use http_body_util::{BodyExt, Empty, Full, Limited};
+use http_body_util::Empty;
 use hyper::body::{Body, Bytes};
 use hyper::client::conn::http1::SendRequest;
-use hyper::header::{CONTENT_TYPE, HOST, HeaderValue, PROXY_AUTHORIZATION, USER_AGENT};
+use hyper::header::{HOST, HeaderValue, PROXY_AUTHORIZATION};
 use hyper::{Request, Uri};
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioIo;
@@ -146,24 +146,6 @@ where
 }
 
 impl Egress {
-    /// Errand's own request to a server that the owner named. A reply that is not JSON comes as `null`.
-    pub async fn post(&self, url: &str, body: &serde_json::Value) -> io::Result<(u16, serde_json::Value)> {
-        let (to, secure, path) = base(url).ok_or_else(|| io::Error::other("its URL is not valid"))?;
-        let request = Request::post(if path.is_empty() { "/" } else { &path })
-            .header(HOST, super::proxy::authority(&to, secure))
-            .header(CONTENT_TYPE, "application/json")
-            .header(USER_AGENT, concat!("errand/", env!("CARGO_PKG_VERSION")));
-        let request = request.body(Full::<Bytes>::from(body.to_string())).map_err(io::Error::other)?;
-        let exchange = async {
-            let mut server = handshake(self.open(&to, secure).await?).await?;
-            let (head, body) = server.send_request(request).await.map_err(io::Error::other)?.into_parts();
-            let body = Limited::new(body, 1 << 20).collect().await.map_err(io::Error::other)?.to_bytes();
-            Ok((head.status.as_u16(), serde_json::from_slice(&body).unwrap_or_default()))
-        };
-        let answered = timeout(2 * PATIENCE, exchange).await.unwrap_or_else(|late| Err(late.into()));
-        answered.map_err(|cause: io::Error| io::Error::other(format!("cannot reach {to}: {cause}")))
-    }
-
     /// Connects to a host that the owner named, so its addresses need no check.
     pub(super) async fn open(&self, to: &Destination, secure: bool) -> io::Result<Stream> {
         let stream = match self.rules.upstream_proxy.via(to, secure)? {
