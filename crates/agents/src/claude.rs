@@ -18,6 +18,10 @@ impl Agent for Claude {
         "claude"
     }
 
+    fn tested_version(&self) -> Option<&str> {
+        Some("2.1.358")
+    }
+
     fn program(&self) -> Option<(&str, &str)> {
         Some(("claude", "npm install -g @anthropic-ai/claude-code"))
     }

@@ -17,6 +17,10 @@ impl Agent for Codex {
         "codex"
     }
 
+    fn tested_version(&self) -> Option<&str> {
+        Some("0.177.4")
+    }
+
     fn program(&self) -> Option<(&str, &str)> {
         Some(("codex", "npm install -g @openai/codex"))
     }

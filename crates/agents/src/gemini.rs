@@ -18,6 +18,10 @@ impl Agent for Gemini {
         "gemini"
     }
 
+    fn tested_version(&self) -> Option<&str> {
+        Some("0.72.0")
+    }
+
     fn program(&self) -> Option<(&str, &str)> {
         Some(("gemini", "npm install -g @google/gemini-cli"))
     }

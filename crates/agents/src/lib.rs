@@ -37,6 +37,11 @@ pub trait Agent: Send + Sync {
     /// The program to find on the owner's PATH, and the command that installs it.
     fn program(&self) -> Option<(&str, &str)>;
 
+    /// The version of its program that the tests run.
+    fn tested_version(&self) -> Option<&str> {
+        None
+    }
+
     /// The way to its model, from the owner's environment.
     fn route(&self, owner: &Env) -> Result<Option<Route>>;
 

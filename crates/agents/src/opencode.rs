@@ -17,6 +17,10 @@ impl Agent for OpenCode {
         "opencode"
     }
 
+    fn tested_version(&self) -> Option<&str> {
+        Some("1.19.5")
+    }
+
     fn program(&self) -> Option<(&str, &str)> {
         Some(("opencode", "npm install -g opencode-ai"))
     }

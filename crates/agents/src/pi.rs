@@ -17,6 +17,10 @@ impl Agent for Pi {
         "pi"
     }
 
+    fn tested_version(&self) -> Option<&str> {
+        Some("1.12.0")
+    }
+
     fn program(&self) -> Option<(&str, &str)> {
         Some(("pi", "npm install -g @earendil-works/pi-coding-agent"))
     }

@@ -83,6 +83,7 @@ methods! {
     "server.status"      repeatable ServerStatus -> ServerInfo;
     "server.restart"     once       Restart -> ServerInfo;
     "server.stop"        once       Stop -> ServerInfo;
+    "server.examine"     repeatable Examine -> Vec<Finding>;
     "terminal.run"       once       Run -> Terminal;
     "terminal.exec"      once       Exec -> Terminal;
     "terminal.list"      repeatable List -> Vec<Terminal>;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::wire;
+use crate::{Env, wire};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -14,6 +14,12 @@ wire! { params:
     pub struct Restart {
         /// The `errand` program to use from now on.
         pub binary: Option<PathBuf>,
+    }
+
+    /// Checks what errand needs of this machine, as `errand doctor` does.
+    pub struct Examine {
+        /// The caller's environment, which locates their programs and logins.
+        pub env: Env,
     }
 
     /// Stops the server and the keeper. It is refused while programs run, unless `kill` is set.

@@ -78,7 +78,7 @@ enum Need<'a> {
 fn need(request: &mut Request) -> Need<'_> {
     use Request::*;
     match request {
-        ServerStatus(_) | Restart(_) | Stop(_) | Decide(_) | ListApprovals(_) => Need::Owner,
+        ServerStatus(_) | Restart(_) | Stop(_) | Examine(_) | Decide(_) | ListApprovals(_) => Need::Owner,
         List(_) | ReadEvents(_) | OpenStream(_) | ReadStream(_) | WriteStream(_) => Need::Nothing,
         Run(_) | Exec(_) | StartTask(_) => Need::Start,
         Hook(_) => Need::Turn,

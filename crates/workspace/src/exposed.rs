@@ -48,8 +48,8 @@ impl Exposed {
         path.ancestors().any(|folder| has(folder, false) || has(folder, true) && !path.starts_with(folder.join(".git")))
     }
 
-    /// As [`Self::holds`], for any path. A link on the way counts as much as the file at its end.
-    fn leads_through(&self, file: &Path) -> bool {
+    /// Whether a sandbox may have chosen what is at any path. A link on the way counts as much as the file at its end.
+    pub fn leads_through(&self, file: &Path) -> bool {
         let placed =
             file.ancestors().filter_map(|path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)));
         placed.take(1).chain(file.canonicalize()).any(|path| self.holds(&path))

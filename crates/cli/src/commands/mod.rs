@@ -9,6 +9,7 @@ mod connect;
 mod deny;
 mod diff;
 mod do_task;
+mod doctor;
 mod events;
 mod exec;
 mod file;
@@ -83,6 +84,7 @@ commands! {
     Approve approve,
     Deny deny,
     Audit audit,
+    Doctor doctor,
     Connect connect,
     Schema schema,
     Server server,

@@ -26,6 +26,7 @@ fn p7_every_method_is_refused_what_is_the_owners() {
     let rows = [
         ("server.status", json!({}), &denied, true),
         ("server.restart", json!({}), &denied, false),
+        ("server.examine", json!({ "env": {} }), &denied, false),
         ("server.stop", json!({ "kill": true }), &denied, false),
         ("terminal.run", json!({ "command": ["true"], "origin": origin, "sandbox": unconfined }), &denied, true),
         (
