@@ -2,6 +2,7 @@ use std::fs::File;
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
 use std::thread;
 
 use errand_api::{Context, Error, Exec, Kill, Limit, LimitHit, Result, Terminal};
@@ -44,22 +45,30 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
 
     thread::spawn(move || io::copy(&mut io::stdin().lock(), &mut input));
     let limit = started.confined.as_ref().and_then(|confined| confined.limits.output);
-    let allowance = AtomicU64::new(limit.unwrap_or(u64::MAX));
-    let (relayed, also) = thread::scope(|scope| {
-        let errors = scope.spawn(|| relay(errors, io::stderr().as_fd(), &allowance));
-        (relay(output, io::stdout().as_fd(), &allowance), errors.join())
-    });
-    if [Some(&relayed), also.as_ref().ok()].iter().flatten().any(|within| matches!(within, Ok(false))) {
-        session.call(&Kill { id: started.id.to_string(), children: false })?;
-        let hit = LimitHit { limit: Limit::Output, value: limit.unwrap_or_default() };
-        return Err(Error::limit(format!("{} hit {hit}", started.id)).hint("raise it with --limit output=SIZE"));
+    let allowance = Arc::new(AtomicU64::new(limit.unwrap_or(u64::MAX)));
+    let (tell, relays) = mpsc::channel();
+    for (from, is_output) in [(output, true), (errors, false)] {
+        let (tell, allowance) = (tell.clone(), Arc::clone(&allowance));
+        let to = if is_output { rustix::stdio::stdout() } else { rustix::stdio::stderr() };
+        thread::spawn(move || tell.send((is_output, relay(from, to, &allowance))));
+    }
+    // When one output passes the limit, the other may stay open and silent for ever.
+    let mut written = Ok(());
+    for (is_output, relayed) in relays.iter().take(2) {
+        match relayed {
+            Ok(false) => {
+                session.call(&Kill { id: started.id.to_string(), children: false })?;
+                let hit = LimitHit { limit: Limit::Output, value: limit.unwrap_or_default() };
+                return Err(Error::limit(format!("{} hit {hit}", started.id)).hint("raise it with --limit output=SIZE"));
+            }
+            Err(cause) if is_output && cause.kind() != io::ErrorKind::BrokenPipe => written = Err(cause),
+            _ => {}
+        }
     }
     let ended = wait::for_exit(started.id, session)?;
     report(&ended, session)?;
-    match relayed {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(cause).context("cannot write the output"),
-        _ => wait::exit_code(&ended),
-    }
+    written.context("cannot write the output")?;
+    wait::exit_code(&ended)
 }
 
 /// Copies to the end, and says whether that was within the allowance that both outputs share.
@@ -83,8 +92,6 @@ fn report(ended: &Terminal, session: &Session) -> Result<()> {
         output::note(output::json(ended)?);
         return Ok(());
     }
-    for host in ended.confined.iter().flat_map(|confined| &confined.network.denied) {
-        output::note(format!("errand: the sandbox refused {host}; pass --allow {host} to allow it"));
-    }
+    wait::note_refusals(ended);
     Ok(())
 }

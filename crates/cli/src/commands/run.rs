@@ -54,5 +54,6 @@ pub fn run(mut args: Args, session: &mut Session) -> Result<u8> {
     super::inbox::announce_requests(vec![terminal.id.to_string()], session, output::note);
     let ended = wait::for_exit(terminal.id, session)?;
     session.show(&ended, |_| "")?;
+    wait::note_refusals(&ended);
     wait::exit_code(&ended)
 }

@@ -77,6 +77,12 @@ pub fn for_exit(id: TerminalId, session: &mut Session) -> Result<Terminal> {
     session.call(&wait)?.terminals.pop().ok_or_else(|| Error::failed("the reply is empty"))
 }
 
+pub fn note_refusals(ended: &Terminal) {
+    for host in ended.confined.iter().flat_map(|confined| &confined.network.denied) {
+        output::note(format!("errand: the sandbox refused {host}; pass --allow {host} to allow it"));
+    }
+}
+
 /// The program's own code. A limit that it hit is named on standard error.
 pub fn exit_code(ended: &Terminal) -> Result<u8> {
     if let Some(hit) = &ended.limit {
