@@ -26,6 +26,9 @@ wire! { params:
         pub model: Option<String>,
         /// A shell command that judges the result, in a fresh sandbox.
         pub check: Option<String>,
+        /// A shell command that readies the checkout. Its result is reused until a lock file changes. With one, the
+        /// call returns before the agent runs. An empty one turns off that of the settings.
+        pub setup: Option<String>,
         /// Start from this commit, and leave uncommitted work out.
         pub base: Option<String>,
         /// Ignored files to copy in. They never show in a diff.

@@ -42,6 +42,9 @@ const SIBLINGS: &[&str] = &["lib", "lib64", "libexec", "include", "share"];
 /// Credentials that people keep at the top of an installation.
 const CREDENTIALS: &[&str] = &[".env", ".netrc", ".npmrc", ".condarc", "credentials", "credentials.toml"];
 
+/// Has pyenv rewrite its shims after each `pip install`, and fail the command because they are read-only.
+const REHASH_HOOK: &str = "pyenv.d/exec";
+
 pub(crate) fn passes(name: &str) -> bool {
     MANAGERS.iter().any(|(variable, _)| *variable == name)
 }
@@ -195,7 +198,8 @@ impl Survey<'_> {
         let toolchains = shown.iter().filter(|path| !SYSTEM.iter().any(|system| path.starts_with(system)));
         let files = toolchains.flat_map(|folder| CREDENTIALS.iter().map(|name| folder.join(name)));
         let mut hidden = BTreeMap::<PathBuf, bool>::new();
-        for path in secrets.chain(files.filter(|path| path.is_file())).collect::<BTreeSet<_>>() {
+        let hooks = shown.iter().map(|folder| folder.join(REHASH_HOOK)).filter(|path| path.is_dir());
+        for path in secrets.chain(files.filter(|path| path.is_file())).chain(hooks).collect::<BTreeSet<_>>() {
             let covered = path.starts_with(&self.host.home) && inside(&self.host.home)
                 || hidden.keys().any(|above| path.starts_with(above));
             if !covered && fs::canonicalize(&path).is_ok_and(|real| real == path) {

@@ -47,6 +47,8 @@ pub fn serve() -> Result<()> {
         link,
         siphon: RefCell::new(siphon),
         parking: Default::default(),
+        setups: Default::default(),
+        identities: Default::default(),
         entries: Default::default(),
         changed: Default::default(),
         sweeping: Default::default(),
@@ -110,6 +112,7 @@ impl Server {
             tracing::error!("cannot finish an interrupted apply: {error}");
         }
         spawn_local(self.sweep_for_ever());
+        self.tidy_setups();
         Ok(())
     }
 }

@@ -23,6 +23,7 @@ pub struct Config {
     pub delegation: Delegation,
     pub agents: BTreeMap<String, errand_agents::Settings>,
     pub notify: crate::task::Notify,
+    pub projects: BTreeMap<PathBuf, crate::setup::ProjectSettings>,
     pub routes: crate::credentials::Routes,
     pub credentials: crate::credentials::Definitions,
 }
@@ -59,6 +60,8 @@ pub struct Tasks {
 #[serde(default, deny_unknown_fields)]
 pub struct Sandbox {
     pub allow: Vec<String>,
+    /// Whether sandboxes see the packages in the owner's caches. By default they do.
+    pub own_caches: Option<bool>,
     /// Those that every sandbox of the owner's gets.
     pub credentials: Vec<String>,
     #[serde(deserialize_with = "limits")]

@@ -35,7 +35,8 @@ impl Scope {
             writable: folder.writable,
         });
         let mounts = named.chain(self.borrowed.clone()).collect();
-        Policy { cwd, mounts, limits, git_identity: self.git_identity.clone(), ..Policy::new(self.tier, project, dir) }
+        let policy = self.warmth.apply(Policy::new(self.tier, project, dir));
+        Policy { cwd, mounts, limits, git_identity: self.git_identity.clone(), ..policy }
     }
 }
 

@@ -22,7 +22,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 impl Entry {
     /// Returns when the processes are gone and the record says so. A task then has its receipt.
     pub async fn kill(self: &Rc<Self>) -> Result<()> {
-        self.server.until(|| (self.record().terminal.life != Life::Queued || self.is_removed()).then_some(())).await;
+        let is_starting = || self.record().terminal.life == Life::Queued && !self.awaits_setup();
+        self.server.until(|| (!is_starting() || self.is_removed()).then_some(())).await;
         self.cancel_turn();
         self.end_processes().await?;
         let settled = || !self.record().is_unfinished() || self.is_removed() || self.trouble().is_some();

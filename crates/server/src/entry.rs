@@ -160,6 +160,9 @@ impl Entry {
             if announce { store.log(self.id, Happened::Removed) } else { Ok(()) }
         })?;
         self.removed.set(true);
+        if self.record().private.task.is_some() {
+            self.server.tidy_setups();
+        }
         self.server.changed.notify_waiters();
         Ok(())
     }

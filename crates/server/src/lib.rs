@@ -19,6 +19,7 @@ mod record;
 mod retention;
 mod rpc;
 mod scope;
+mod setup;
 mod store;
 mod task;
 
@@ -43,6 +44,8 @@ struct Server {
     link: link::Link,
     siphon: RefCell<Siphon>,
     parking: console::Parking,
+    setups: setup::Setups,
+    identities: errand_workspace::Identities,
     /// Each terminal that something is using. The rest are in the store alone.
     entries: RefCell<BTreeMap<TerminalId, Weak<entry::Entry>>>,
     /// Wakes every wait, to look again.

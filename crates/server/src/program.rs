@@ -136,11 +136,10 @@ impl Entry {
             let terminal = &mut record.terminal;
             (terminal.life, terminal.pid, terminal.exit, terminal.ended, terminal.limit) =
                 (Life::Running, Some(pid), None, None, None);
-            terminal.confined = sandbox.as_ref().map(|sandbox| Confined {
-                limits,
-                published: sandbox.published(),
-                ..Confined::default()
-            });
+            // A task's set-up may have reached some hosts already.
+            let network = terminal.confined.take().unwrap_or_default().network;
+            terminal.confined =
+                sandbox.as_ref().map(|sandbox| Confined { limits, published: sandbox.published(), network });
         })?;
         spawn_local(Rc::clone(self).supervise(sandbox.map(Box::new)));
         Ok(())
@@ -149,6 +148,10 @@ impl Entry {
     /// Takes up a terminal that an earlier server left unfinished.
     pub fn recover(self: &Rc<Self>) {
         let (entry, life) = (Rc::clone(self), self.record().terminal.life);
+        if self.awaits_setup() {
+            spawn_local(entry.drive());
+            return;
+        }
         if life == Life::Queued && self.record().terminal.task.as_ref().is_none_or(|task| task.turn == 1) {
             // Nobody was told that it had started.
             spawn_local(async move { entry.abandon().await });

@@ -31,6 +31,7 @@ pub struct Scope {
     /// By name. Their secrets are in the [`Owner`].
     pub credentials: Vec<String>,
     pub git_identity: Option<(String, String)>,
+    pub warmth: crate::setup::Warmth,
     /// The variables that locate the owner's programs, which are enough to harvest after a reboot.
     pub tools: Env,
 }
@@ -129,10 +130,12 @@ impl Peer {
             Some(outer) => (origin.cwd, outer),
             None => {
                 let cwd = server.admit_project(&host, &origin.cwd)?;
-                let repository = cwd.ancestors().find(|folder| folder.join(".git").exists());
+                let repository =
+                    cwd.ancestors().find(|folder| folder.join(".git").exists()).filter(|root| *root != cwd);
                 let project = repository.and_then(|root| server.admit_project(&host, root).ok()).unwrap_or(cwd.clone());
-                let (borrowed, mounts, publish, credentials, git_identity) = Default::default();
-                let (allow, tools) = (errand_sandbox::expand(&settings.sandbox.allow)?, tools(&owner.env));
+                let (borrowed, mounts, publish, credentials, git_identity, warmth) = Default::default();
+                let allow = [&settings.sandbox.allow[..], &server.project_settings(host.home(), &cwd).allow].concat();
+                let (allow, tools) = (errand_sandbox::expand(&allow)?, tools(&owner.env));
                 let source = project.clone();
                 (
                     cwd,
@@ -147,6 +150,7 @@ impl Peer {
                         publish,
                         credentials,
                         git_identity,
+                        warmth,
                         tools,
                     },
                 )

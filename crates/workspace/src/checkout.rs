@@ -24,6 +24,15 @@ use crate::{carry, index};
 const STAND_IN: &str = r#"id=$(git hash-object -w --stdin) && to=$(sed -n "s/^$id //p" "$(git rev-parse --git-common-dir)/errand/KIND" | head -n 1) && git cat-file blob ${to:-$id}"#;
 
 impl Workspace {
+    /// Copies in what the snapshot has from elsewhere: the carried files, and what another task handed down. Returns
+    /// the place of the clone, which is empty until [`Self::check_out`].
+    pub fn reserve(&self) -> Result<PathBuf> {
+        self.prepare()?;
+        self.keep_carried()?;
+        fs::create_dir_all(self.tree_dir()).context("cannot make a place for the clone")?;
+        Ok(self.tree_dir())
+    }
+
     /// Makes the task's clone, in place of any earlier one, and returns its path.
     pub fn check_out(&self) -> Result<PathBuf> {
         self.prepare()?;

@@ -26,7 +26,7 @@ const OVERRIDES: [&str; 7] = [
 ];
 
 /// The caller's git: its program, and the variables that locate its settings.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Git {
     /// Empty if there is none.
     program: Arc<Path>,

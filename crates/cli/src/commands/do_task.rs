@@ -26,6 +26,9 @@ pub struct Args {
     /// Judge the result with this shell command, in a fresh sandbox
     #[arg(long, value_name = "CMD")]
     check: Option<String>,
+    /// Ready the checkout with this shell command first; its result is reused until a lock file changes
+    #[arg(long, value_name = "CMD")]
+    setup: Option<String>,
     /// Start from this commit, and leave uncommitted changes out
     #[arg(long, value_name = "REF")]
     base: Option<String>,
@@ -54,6 +57,7 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
         keep: args.record.keep,
         model: args.model,
         check: args.check,
+        setup: args.setup,
         base: args.base,
         carry: args.carry,
         sandbox: args.sandbox.confinement()?,

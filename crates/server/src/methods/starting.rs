@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::rc::Rc;
 
-use errand_api::{Context, Error, Exec, Result, Run, Serve, Terminal, Tier};
+use errand_api::{Context, Error, Exec, Result, Run, Serve, Terminal};
 use errand_workspace::{Exposed, Git};
 
 use crate::blocking;
@@ -31,21 +31,24 @@ impl Peer {
     async fn start(&self, mut draft: Draft, owner: Owner, launch: Launch) -> Result<Terminal> {
         let owner = self.server.unlock(owner, draft.scope.as_ref(), None, self.grant.holder()).await?;
         draft.command = owner.redacted_command(draft.command);
-        if let Some(scope) =
-            draft.scope.as_mut().filter(|scope| scope.tier == Tier::Workspace && self.grant.holder().is_none())
-        {
-            let (git, folder) = (Git::new(&owner.env), scope.project.clone());
+        if let Some(scope) = draft.scope.as_mut().filter(|_| self.grant.holder().is_none()) {
+            let (git, folder, known) = (Git::new(&owner.env), scope.project.clone(), self.server.identities.clone());
             let exposed = Exposed::open(&self.server.stores());
-            scope.git_identity =
-                blocking(move || Ok(exposed.find(&git, &folder).ok().and_then(|project| git.identity(&project))))
-                    .await?;
+            scope.git_identity = match known.recall(&git, &folder) {
+                Some(identity) => identity,
+                None => blocking(move || Ok(known.ask(&exposed, &git, &folder))).await?,
+            };
         }
         let entry = self.create(draft)?;
         // A program that is given by its path, or found outside the system's folders, must be there inside too.
         let host =
             entry.scope().and_then(|_| self.server.host(&owner.env)).ok().filter(|_| self.grant.holder().is_none());
         let programs = host.and_then(|host| host.find(launch.argv.first()?)).into_iter().collect();
-        match entry.launch(&owner, Launch { programs, ..launch }).await {
+        let started = async {
+            entry.warm_up(&owner, None).await?;
+            entry.launch(&owner, Launch { programs, ..launch }).await
+        };
+        match started.await {
             Ok(()) => Ok(entry.describe()),
             Err(error) => {
                 entry.abandon().await;

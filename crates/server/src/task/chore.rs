@@ -38,16 +38,23 @@ pub struct Finished {
 }
 
 impl Entry {
+    /// Ends one that a killed server has left.
+    pub(super) async fn end_chore(&self) -> Result<()> {
+        let dir = self.server.folder(self.id).join("chore");
+        if self.server.link.pid(&key(self.id, "chore")).is_some() || dir.exists() {
+            by_force(self.record().private.mark.for_chores(), None).await?;
+            discard(dir).await?;
+        }
+        Ok(())
+    }
+
     /// A chore has a fresh home, no model route and no endpoint. It ends early if `stop` returns.
     pub(super) async fn run_chore(&self, chore: Chore, stop: impl Future<Output = Error>) -> Result<Finished> {
         let (server, owner, mark) = (self.server, self.owner(), self.record().private.mark.for_chores());
         let (key, dir) = (key(self.id, "chore"), server.folder(self.id).join("chore"));
         let Chore { argv, scope, cwd, env, limits, network, stdout } = chore;
-        // A server that was killed may have left one.
-        if server.link.pid(&key).is_some() || dir.exists() {
-            by_force(mark, None).await?;
-            discard(dir.clone()).await?;
-        }
+        self.end_chore().await?;
+        scope.warmth.furnish(dir.clone()).await?;
         let open = || {
             let (reader, writer) = io::pipe()?;
             let stdout = stdout.map_or_else(|| writer.try_clone().map(OwnedFd::from), Ok)?;

@@ -152,6 +152,7 @@ impl Entry {
             return self.submit(prompt).await;
         }
         errand_agents::check_prompt(prompt)?;
+        self.check_started()?;
         // Of two that send at once, the second must not end the turn of the first.
         let _keyboard = self.keyboard.lock().await;
         self.check_can_follow()?;

@@ -31,6 +31,9 @@ impl Entry {
     }
 
     async fn step(self: &Rc<Self>) -> Result<()> {
+        if self.task()?.pending.is_some() {
+            return Box::pin(self.set_up_and_start()).await;
+        }
         match self.next_step()? {
             Step::Wait(time) => {
                 let revision = self.record().terminal.revision;

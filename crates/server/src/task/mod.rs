@@ -10,16 +10,15 @@ mod hook;
 mod notify;
 mod results;
 mod settle;
+mod setup;
 mod start;
 mod turn;
 
 use std::cell::Ref;
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::{fs, io};
 
 use conversation::Conversation;
-use errand_api::{Context, Env, Error, Phase, Result, TaskSummary, TerminalId};
+use errand_api::{Env, Error, Phase, Result, TaskSummary, TerminalId};
 use errand_workspace::{Git, Project, Snapshot, Store, Workspace};
 pub use notify::Notify;
 use serde::{Deserialize, Serialize};
@@ -34,6 +33,8 @@ pub struct Task {
     agent: String,
     model: Option<String>,
     check: Option<String>,
+    /// The set-up, until the agent has started.
+    pending: Option<crate::setup::Recipe>,
     project: Project,
     snapshot: Snapshot,
     conversation: Conversation,
@@ -84,19 +85,4 @@ impl Entry {
         let (stores, dir, git) = (self.server.stores(), self.server.folder(self.id).join("work"), Git::new(env));
         blocking(move || work(Store::open(&stores, &git, &project)?.task(&snapshot, &dir))).await
     }
-}
-
-/// Git has no empty folders, and a task starts where its caller stood. Nothing runs in `tree` yet, but it may hold links.
-fn make_subfolder(tree: &Path, subfolder: &Path) -> Result<()> {
-    let mut folder = tree.to_owned();
-    for name in subfolder {
-        folder.push(name);
-        match folder.symlink_metadata() {
-            Ok(found) if found.is_dir() => Ok(()),
-            Ok(_) => Err(io::ErrorKind::NotADirectory.into()),
-            Err(_) => fs::create_dir(&folder),
-        }
-        .with_context(|| format!("cannot start in {}", subfolder.display()))?;
-    }
-    Ok(())
 }

@@ -65,7 +65,7 @@ impl Entry {
         let errand =
             if scope.tier == Tier::None { self.server.daemon.binary.to_string_lossy() } else { BINARY_INSIDE.into() };
         if scope.tier != Tier::None {
-            (scope.tier, scope.mounts) = (Tier::ReadOnly, Vec::new());
+            (scope.tier, scope.mounts, scope.warmth) = (Tier::ReadOnly, Vec::new(), Default::default());
         }
         let request = self.in_workspace(&env, |workspace| Ok(workspace.harvest_request())).await?;
         let (reader, writer) = io::pipe().context("cannot make a pipe")?;
@@ -94,23 +94,17 @@ impl Entry {
         let Some(command) = self.task()?.check.clone() else { return Ok(None) };
         self.show_activity(&format!("checking: {command}"));
         let (folder, harvest, owner) = (self.server.folder(self.id).join("check"), harvest.clone(), self.owner());
-        let (into, subfolder) = (folder.clone(), self.task()?.project.subfolder.clone());
+        let into = folder.clone();
         let run = async {
             discard(folder.clone()).await?;
             let mut scope = self.scope()?;
-            let checkout = self.in_workspace(&owner.env, move |workspace| {
-                let tree = workspace.check_out_result(&harvest, &into)?;
-                super::make_subfolder(&tree, &subfolder).map(|()| tree)
-            });
+            let checkout = self.in_workspace(&owner.env, move |workspace| workspace.check_out_result(&harvest, &into));
             scope.source = checkout.await?;
             let (cwd, limits) = (self.record().terminal.cwd.clone(), self.record().private.limits);
             let argv = ["/bin/sh", "-c", "--", &command].map(String::from).into();
-            let cancelled = self
-                .server
-                .until(|| self.task().ok()?.turn.cancelled.then(|| Error::failed("it was stopped on request")));
             self.run_chore(
                 Chore { argv, scope, cwd, env: owner.extra.clone(), limits, network: true, stdout: None },
-                cancelled,
+                self.stopped(),
             )
             .await
         };

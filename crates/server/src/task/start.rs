@@ -1,11 +1,12 @@
 //! Starting a task.
 
 use std::fs;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use errand_api::{Context, Error, Phase, Result, Serve, Size, StartTask, TaskSummary, Terminal, Tier};
 use errand_sandbox::Mount;
-use errand_workspace::{Exposed, Git, SnapshotOptions, Store};
+use errand_workspace::{Exposed, Git, SnapshotOptions, Store, Workspace};
 use tokio::task::spawn_local;
 
 use super::Task;
@@ -22,7 +23,8 @@ const PROMPT_SHOWN: usize = 200;
 
 impl Serve<StartTask> for Peer {
     async fn serve(&self, params: StartTask) -> Result<Terminal> {
-        let StartTask { agent, prompt, origin, env, name, labels, keep, model, check, base, carry, sandbox } = params;
+        let StartTask { agent, prompt, origin, env, name, labels, keep, model, check, setup, base, carry, sandbox } =
+            params;
         let (server, agent) = (self.server, self.server.agent(&agent)?);
         errand_agents::check_prompt(&prompt)?;
         if check.as_ref().is_some_and(|check| check.trim().is_empty()) {
@@ -43,15 +45,16 @@ impl Serve<StartTask> for Peer {
         }
         name.as_deref().map(|name| server.check_free(name)).transpose()?;
 
+        let settings = server.project_settings(host.home(), &cwd);
         let mut options = SnapshotOptions { base, carry };
-        let (project, snapshot) = if let Some(parent) = self.grant.holder() {
+        let (project, mut snapshot) = if let Some(parent) = self.grant.holder() {
             server.entry(parent)?.lend_files(&cwd, options).await?
         } else {
             let (git, folder, stores) = (Git::new(&owner.env), cwd.clone(), server.stores());
             let exposed = Exposed::open(&stores);
             let (git, project) = blocking(move || exposed.find(&git, &folder).map(|project| (git, project))).await?;
             scope.project = server.admit_project(&host, &project.root)?;
-            options.carry.extend(server.settings.get().tasks.carry.clone());
+            options.carry.extend(server.settings.get().tasks.carry.iter().chain(&settings.carry).cloned());
             let take = move || {
                 Ok((Store::open(&stores, &git, &project)?.snapshot(&options)?, git.identity(&project), project))
             };
@@ -59,6 +62,11 @@ impl Serve<StartTask> for Peer {
             scope.git_identity = identity;
             (project, snapshot)
         };
+
+        let pending = settings.recipe(setup, scope.tier, &project.root, &project.subfolder)?;
+        let check = check.or_else(|| settings.check(&project.root, &project.subfolder));
+        // A set-up of its own takes the place of the one that was handed down.
+        snapshot.output.take_if(|_| pending.is_some());
 
         let command = vec![agent.name().into(), owner.redacted(&prompt).chars().take(PROMPT_SHOWN).collect()];
         let entry = self.create(Draft {
@@ -88,6 +96,7 @@ impl Serve<StartTask> for Peer {
                 agent,
                 model,
                 check,
+                pending,
                 project,
                 snapshot,
                 conversation,
@@ -99,11 +108,7 @@ impl Serve<StartTask> for Peer {
             };
             (record.terminal.task, record.private.task) = (Some(summary), Some(task));
         });
-        let started = async {
-            entry.check_out(&owner).await?;
-            entry.start_agent(&owner, &prompt).await
-        };
-        if let Err(error) = started.await {
+        if let Err(error) = entry.begin(&owner, &prompt).await {
             entry.abandon().await;
             return Err(error);
         }
@@ -113,14 +118,15 @@ impl Serve<StartTask> for Peer {
 }
 
 impl Entry {
-    async fn check_out(&self, owner: &Owner) -> Result<()> {
-        let (folder, subfolder) = (self.server.folder(self.id).join("work"), self.task()?.project.subfolder.clone());
+    pub(super) async fn check_out(&self, owner: &Owner) -> Result<()> {
+        self.move_to(owner, Workspace::check_out).await
+    }
+
+    /// Puts the tree that `make` gives at the project's path.
+    pub(super) async fn move_to(&self, owner: &Owner, make: fn(&Workspace) -> Result<PathBuf>) -> Result<()> {
+        let folder = self.server.folder(self.id).join("work");
         fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        let checkout = self.in_workspace(&owner.env, move |workspace| {
-            let tree = workspace.check_out()?;
-            super::make_subfolder(&tree, &subfolder)?;
-            Ok((tree, workspace.shared()))
-        });
+        let checkout = self.in_workspace(&owner.env, move |workspace| Ok((make(&workspace)?, workspace.shared())));
         let (tree, shared) = checkout.await?;
         self.jot(|record| {
             record.private.scope.as_mut().map(|scope| {
