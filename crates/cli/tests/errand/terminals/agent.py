@@ -4,7 +4,11 @@ It appends each submission to the file `submitted`, as JSON. With `reports`, it 
 `ask`, and gives no sign of `ignore`.
 """
 
-import json, os, sys, time, tty
+import json
+import os
+import sys
+import time
+import tty
 
 tty.setraw(0)
 say = lambda text: os.write(1, text.encode())
