@@ -106,6 +106,9 @@ methods! {
     "task.result"        repeatable GetReceipt -> Receipt;
     "task.diff"          repeatable Diff -> Patch;
     "task.apply"         once       Apply -> Applied;
+    "task.log"           repeatable ReadLog -> Page<Remark>;
+    "task.search"        repeatable Search -> Page<Hit>;
+    "task.stats"         repeatable Stats -> Page<Totals>;
     "approval.list"      repeatable ListApprovals -> Vec<Approval>;
     "approval.wait"      repeatable AwaitApproval -> Approval;
     "approval.decide"    once       Decide -> Approval;

@@ -4,6 +4,7 @@ mod commands;
 mod flags;
 mod internal;
 mod output;
+mod paging;
 mod receipt;
 mod session;
 

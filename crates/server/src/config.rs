@@ -54,6 +54,8 @@ pub struct Tasks {
     /// The only folders that tasks and sandboxes may start in.
     pub folders: Option<Vec<PathBuf>>,
     pub carry: Vec<String>,
+    /// How long prompts and answers stay.
+    pub history_days: u16,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -107,6 +109,7 @@ impl Default for Tasks {
             patience: Duration::from_mins(1),
             folders: None,
             carry: Vec::new(),
+            history_days: 90,
         }
     }
 }

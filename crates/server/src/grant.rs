@@ -57,6 +57,8 @@ enum Need<'a> {
     Records(&'a mut [String]),
     /// It acts on a terminal that the caller started.
     Terminal(&'a mut String),
+    /// It reads what is remembered of such a task, whose record may be gone.
+    History(&'a mut String),
     /// It gives such a terminal a message or an answer, or starts its next turn.
     Message(&'a mut String),
     /// It presses keys there, which could answer a dialog that is a person's to answer.
@@ -81,6 +83,8 @@ fn need(request: &mut Request) -> Need<'_> {
         ServerStatus(_) | Restart(_) | Stop(_) | Examine(_) | Decide(_) | ListApprovals(_) => Need::Owner,
         List(_) | ReadEvents(_) | OpenStream(_) | ReadStream(_) | WriteStream(_) => Need::Nothing,
         Run(_) | Exec(_) | StartTask(_) => Need::Start,
+        Search(_) | Stats(_) => Need::Nothing,
+        ReadLog(call) => Need::History(&mut call.id),
         Hook(_) => Need::Turn,
         AwaitApproval(call) => Need::Approval(&call.approval),
         Get(call) => Need::Records(std::slice::from_mut(&mut call.id)),
@@ -138,6 +142,9 @@ impl Peer {
                 .filter(|target| target.parse() != Ok(id))
                 .try_for_each(|target| holder.resolve(target).map(drop)),
             Need::Terminal(target) => holder.resolve(target).map(drop),
+            Need::History(target) => holder.resolve(target).map(drop).or_else(|error| {
+                server.store.remembered(Some(id), target)?.map(|found| *target = found.to_string()).ok_or(error)
+            }),
             Need::Message(target) => {
                 let entry = feedable(target)?;
                 if !entry.record().is_unfinished() {

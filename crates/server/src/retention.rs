@@ -30,6 +30,9 @@ impl Server {
             for id in self.store.disposable(cutoff).unwrap_or_default() {
                 self.dispose(id).await;
             }
+            if let Err(error) = self.sweep_history().await {
+                tracing::warn!("{error}");
+            }
             let next = self.store.next_disposable(cutoff).ok().flatten();
             let due = next.map_or(kept, |next| Duration::from_secs(next.abs_diff(cutoff.0.as_second())));
             let _ = timeout(due, self.sweeping.notified()).await;
@@ -96,7 +99,7 @@ impl Entry {
     /// Takes back a terminal whose program never started.
     pub async fn abandon(&self) {
         let _ = self.end_processes().await;
-        if let Err(error) = self.erase(false).await {
+        if let Err(error) = self.erase(false).await.and_then(|()| self.server.erase_history(self.id)) {
             tracing::warn!("{error}");
         }
     }

@@ -1,10 +1,10 @@
 //! What changed between the snapshot, or one harvest, and another harvest.
 
 use std::collections::{BTreeSet, HashSet};
-use std::io::{self, BufRead};
-use std::process::Command;
+use std::io::{self, BufRead, Read};
+use std::process::{ChildStdout, Command};
 
-use errand_api::{Change, Context, FileChange, Result};
+use errand_api::{Change, Context, Error, FileChange, Result};
 
 use crate::git::{Run, records};
 use crate::listing::{Entry, Forms};
@@ -12,6 +12,9 @@ use crate::object::Oid;
 use crate::path::RelPath;
 use crate::receive::Harvest;
 use crate::workspace::Workspace;
+
+/// A patch is held in memory, several times over on its way to the caller.
+const PATCH_BYTES: u64 = 64 << 20;
 
 pub(crate) struct Delta {
     pub path: RelPath,
@@ -26,7 +29,16 @@ pub(crate) struct Delta {
 impl Workspace {
     /// A patch that `git apply` accepts, from `since`, or else from the snapshot.
     pub fn diff(&self, since: Option<&Harvest>, to: &Harvest) -> Result<Vec<u8>> {
-        self.diff_tree(self.start(since).clean, to.trees.clean).args(["--patch", "--binary"]).run()
+        let read = |stdout: ChildStdout| {
+            let mut patch = Vec::new();
+            stdout.take(PATCH_BYTES + 1).read_to_end(&mut patch).context("cannot read from git")?;
+            if patch.len() as u64 > PATCH_BYTES {
+                return Err(Error::limit(format!("the patch is over {} MiB", PATCH_BYTES >> 20))
+                    .hint("make a branch of it with `errand apply --branch`, and read that with git"));
+            }
+            Ok(patch)
+        };
+        self.diff_tree(self.start(since).clean, to.trees.clean).args(["--patch", "--binary"]).stream(|_| Ok(()), read)
     }
 
     pub fn files(&self, since: Option<&Harvest>, to: &Harvest) -> Result<Vec<FileChange>> {

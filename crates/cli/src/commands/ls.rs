@@ -6,6 +6,7 @@ use crate::output;
 use crate::session::Session;
 
 const COMMAND_WIDTH: usize = 70;
+const PAGE: usize = 200;
 
 /// List terminals and tasks, each under the one that started it
 ///
@@ -21,7 +22,7 @@ pub struct Args {
     /// Only those with one of these: unknown, idle, working, blocked, done, error
     #[arg(long, value_delimiter = ',')]
     status: Vec<Status>,
-    /// Only the newest so many
+    /// Only the newest so many [default with --all: 200]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     /// Only those older than this one
@@ -30,13 +31,21 @@ pub struct Args {
 }
 
 pub fn run(Args { all, label, status, limit, before }: Args, session: &mut Session) -> Result<u8> {
-    let terminals = session.call(&List { all, labels: label, status, limit, before, brief: !session.json })?;
-    session.show(&terminals, |terminals| match terminals.is_empty() {
+    let page = limit.or(all.then_some(PAGE));
+    // One more than the page holds tells whether another follows.
+    let limit = page.map(|page| page.saturating_add(1));
+    let mut terminals = session.call(&List { all, labels: label, status, limit, before, brief: !session.json })?;
+    let left_out = (Some(terminals.len()) == limit).then(|| terminals.remove(0));
+    let code = session.show(&terminals, |terminals| match terminals.is_empty() {
         true => String::new(),
         false => output::table(
             [["ID", "NAME", "STATE", "AGE", "COMMAND"].map(String::from)].into_iter().chain(tree(terminals)),
         ),
-    })
+    })?;
+    if let Some(oldest) = left_out.and(terminals.first()) {
+        output::note(format!("There are older ones: repeat this with `--before {}`.", oldest.id));
+    }
+    Ok(code)
 }
 
 fn tree(terminals: &[Terminal]) -> Vec<[String; 5]> {

@@ -19,6 +19,7 @@ mod interrupt;
 mod keys;
 mod kill;
 mod label;
+mod log;
 mod ls;
 mod put;
 mod read;
@@ -29,8 +30,10 @@ mod result;
 mod rm;
 mod run;
 mod schema;
+mod search;
 mod send;
 mod server;
+mod stats;
 mod wait;
 
 use errand_api::Result;
@@ -60,6 +63,9 @@ commands! {
     Result result,
     Diff diff,
     Apply apply,
+    Log log,
+    Search search,
+    Stats stats,
     Run run,
     Exec exec,
     Ls ls,

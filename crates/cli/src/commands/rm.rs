@@ -3,7 +3,7 @@ use errand_api::{Done, Remove, Result};
 use crate::output;
 use crate::session::Session;
 
-/// Remove ended terminals, with their screens, workspaces and receipts
+/// Remove ended terminals, with their screens, workspaces, receipts and conversations
 #[derive(clap::Args)]
 pub struct Args {
     /// Ids or names

@@ -23,6 +23,7 @@ fn p7_every_method_is_refused_what_is_the_owners() {
     let (file, folder) = (json!({ "id": terminal, "path": "a" }), json!({ "id": terminal, "path": "." }));
     // Each row has what a sandbox is told, or gets, and whether the very same call is then made by the owner.
     let (denied, absent) = (json!("denied"), json!("not-found"));
+    let empty = json!({ "items": [], "next": null });
     let rows = [
         ("server.status", json!({}), &denied, true),
         ("server.restart", json!({}), &denied, false),
@@ -56,6 +57,9 @@ fn p7_every_method_is_refused_what_is_the_owners() {
         ("task.answer", json!({ "id": task, "answers": ["x"] }), &absent, false),
         ("task.result", of.clone(), &absent, true),
         ("task.diff", of.clone(), &absent, true),
+        ("task.log", of.clone(), &absent, true),
+        ("task.search", json!({ "text": "changed" }), &empty, true),
+        ("task.stats", json!({}), &empty, true),
         ("task.apply", of.clone(), &absent, true),
         ("approval.list", json!({}), &denied, true),
         ("approval.wait", json!({ "approval": "a1" }), &absent, false),

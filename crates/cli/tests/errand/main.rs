@@ -7,6 +7,7 @@ mod claude;
 mod credentials;
 mod delegation;
 mod grants;
+mod history;
 mod sandbox;
 mod server;
 mod support;

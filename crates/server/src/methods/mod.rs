@@ -3,6 +3,7 @@
 mod approvals;
 mod doctor;
 mod files;
+mod history;
 mod records;
 mod screens;
 mod server;

@@ -101,7 +101,11 @@ impl Serve<Kill> for Peer {
 
 impl Serve<Remove> for Peer {
     async fn serve(&self, Remove { id, force }: Remove) -> Result<Done> {
-        self.server.find(&id)?.remove(force).await.map(|()| Done {})
+        let id = match self.server.find(&id) {
+            Ok(entry) => entry.remove(force).await.map(|()| entry.id)?,
+            Err(error) => self.server.store.remembered(self.grant.holder(), &id)?.ok_or(error)?,
+        };
+        self.server.erase_history(id).map(|()| Done {})
     }
 }
 

@@ -13,6 +13,7 @@ CREATE TABLE terminals (
 CREATE INDEX terminals_by_name ON terminals (name) WHERE name IS NOT NULL;
 CREATE INDEX terminals_by_parent ON terminals (parent) WHERE parent IS NOT NULL;
 CREATE INDEX terminals_current ON terminals (id) WHERE current;
+CREATE INDEX terminals_unfinished ON terminals (id) WHERE unfinished;
 CREATE INDEX terminals_disposable ON terminals (disposable) WHERE disposable IS NOT NULL;
 
 CREATE TABLE receipts (
@@ -34,3 +35,60 @@ CREATE TABLE approvals (
     approval TEXT NOT NULL
 ) STRICT;
 CREATE INDEX approvals_open ON approvals (id) WHERE open;
+
+-- History. These tables do not refer to `terminals`, because they outlive its rows.
+
+CREATE TABLE tasks (
+    id       INTEGER PRIMARY KEY,
+    name     TEXT,
+    agent    TEXT NOT NULL,
+    model    TEXT,
+    project  TEXT NOT NULL,
+    creators TEXT NOT NULL, -- a JSON array of numbers
+    spoke    INTEGER        -- the time of its last remark, in seconds; NULL once its text is gone
+) STRICT;
+CREATE INDEX tasks_by_name ON tasks (name) WHERE name IS NOT NULL;
+CREATE INDEX tasks_by_age ON tasks (spoke) WHERE spoke IS NOT NULL;
+CREATE TRIGGER tasks_are_renamed AFTER UPDATE OF name ON terminals WHEN old.name IS NOT new.name
+BEGIN UPDATE tasks SET name = new.name WHERE id = new.id; END;
+
+CREATE TABLE turns (
+    task          INTEGER NOT NULL,
+    turn          INTEGER NOT NULL,
+    outcome       TEXT NOT NULL,
+    passed        INTEGER,
+    ended         INTEGER NOT NULL, -- in seconds
+    seconds       REAL NOT NULL,
+    input_tokens  INTEGER,
+    output_tokens INTEGER,
+    PRIMARY KEY (task, turn)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE remarks (
+    seq  INTEGER PRIMARY KEY AUTOINCREMENT,
+    task INTEGER NOT NULL,
+    turn INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    time INTEGER NOT NULL, -- in seconds
+    text TEXT NOT NULL
+) STRICT;
+CREATE INDEX remarks_in_order ON remarks (task);
+CREATE INDEX remarks_by_kind ON remarks (task, turn, kind);
+
+-- The prompts and answers among the remarks, by `seq`.
+CREATE VIRTUAL TABLE words USING fts5 (text, content = '', columnsize = 0, tokenize = 'unicode61 remove_diacritics 2');
+INSERT INTO words (words, rank) VALUES ('secure-delete', 1);
+
+CREATE TABLE keys (
+    holder   INTEGER NOT NULL, -- the sandbox that gave it, or 0 for the owner
+    key      TEXT NOT NULL,
+    request  BLOB NOT NULL,    -- a digest
+    terminal INTEGER NOT NULL UNIQUE REFERENCES terminals ON DELETE CASCADE,
+    PRIMARY KEY (holder, key)
+) STRICT;
+
+-- The prompts of queued tasks, which may be too many and too long for memory.
+CREATE TABLE prompts (
+    terminal INTEGER PRIMARY KEY REFERENCES terminals ON DELETE CASCADE,
+    prompt   TEXT NOT NULL
+) STRICT;

@@ -2,12 +2,15 @@
 
 mod approvals;
 mod events;
+mod history;
 mod receipts;
 mod terminals;
+mod words;
 
 use std::path::Path;
 
 use errand_api::{Context, Error, Result};
+pub use history::Spent;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, Params, ToSql};
 use serde::Serialize;
@@ -31,10 +34,10 @@ impl Store {
     fn migrated(path: &Path, migrations: &[&str]) -> Result<Self> {
         let doing = || format!("cannot open {}", path.display());
         let db = Connection::open(path).with_context(doing)?;
-        db.set_prepared_statement_cache_capacity(32);
+        db.set_prepared_statement_cache_capacity(64);
         // The session's lock admits one server, so SQLite needs no shared memory and takes its own lock once.
         let settings = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-                        PRAGMA foreign_keys = ON; PRAGMA cache_size = -512;";
+                        PRAGMA foreign_keys = ON; PRAGMA cache_size = -512; PRAGMA secure_delete = ON;";
         db.execute_batch(settings).with_context(doing)?;
         let version: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0)).with_context(doing)?;
         let Some(pending) = migrations.get(version as usize..) else {

@@ -4,6 +4,9 @@ use rusqlite::{OptionalExtension, Params, params};
 use super::{Json, READING, Store};
 use crate::record::Record;
 
+pub(super) const PAGE_OF_ALL: &str = "SELECT id FROM terminals WHERE id < ? ORDER BY id DESC LIMIT 500";
+pub(super) const UNFINISHED: &str = "SELECT id FROM terminals WHERE unfinished";
+
 impl Store {
     pub fn next_id(&self) -> Result<TerminalId> {
         let last: Vec<u32> = self.column("SELECT seq FROM sqlite_sequence WHERE name = 'terminals'", [])?;
@@ -54,14 +57,14 @@ impl Store {
     /// A page of ids, newest first.
     pub fn page(&self, all: bool, before: TerminalId) -> Result<Vec<TerminalId>> {
         let sql = match all {
-            true => "SELECT id FROM terminals WHERE id < ? ORDER BY id DESC LIMIT 500",
+            true => PAGE_OF_ALL,
             false => "SELECT id FROM terminals WHERE current AND id < ? ORDER BY id DESC LIMIT 500",
         };
         self.ids(sql, [before.0])
     }
 
     pub fn unfinished(&self) -> Result<Vec<TerminalId>> {
-        self.ids("SELECT id FROM terminals WHERE current AND unfinished", [])
+        self.ids(UNFINISHED, [])
     }
 
     pub fn children(&self, parent: TerminalId) -> Result<Vec<TerminalId>> {

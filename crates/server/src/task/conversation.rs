@@ -88,6 +88,7 @@ impl Entry {
             return Err(Error::invalid(format!("{} takes no --model", agent.name()))
                 .hint("leave it out, or give the agent `model_args` in config.toml"));
         }
+        self.chronicle_prompt(owner, prompt)?;
         if is_first {
             self.move_in(&*agent, &host, owner, &dir).await?;
         }

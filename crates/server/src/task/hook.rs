@@ -27,7 +27,9 @@ impl Serve<Hook> for Peer {
         }
         // What it printed before it called comes first.
         entry.drain();
-        entry.hear(heard, call).map(|()| Done {})
+        let remark = entry.remark_in(&heard, &event);
+        entry.hear(heard, call)?;
+        remark.map_or(Ok(()), |(kind, text)| entry.chronicle(kind, &text)).map(|()| Done {})
     }
 }
 
@@ -121,7 +123,7 @@ impl Entry {
     }
 }
 
-fn bounded(mut text: String, bytes: usize) -> String {
+pub(super) fn bounded(mut text: String, bytes: usize) -> String {
     if text.len() > bytes {
         let cut = text.len() - text.floor_char_boundary(bytes);
         text.truncate(text.len() - cut);

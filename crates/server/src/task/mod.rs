@@ -2,6 +2,7 @@
 
 mod answer;
 mod chore;
+mod chronicle;
 mod conversation;
 mod delegate;
 mod driver;

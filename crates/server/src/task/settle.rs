@@ -153,7 +153,9 @@ impl Entry {
         let unapplied = harvest.as_ref().map_or(Ok(true), |harvest| self.task().map(|task| task.lacks(harvest)))?;
         let happened = Happened::Receipt { turn: number, outcome: receipt.outcome };
         // The record moves on only when the receipt is safe: if the server dies between the two, this runs again.
-        store.save_receipt(&receipt, harvest.as_ref().ok())?;
+        store.atomically(|| {
+            store.save_receipt(&receipt, harvest.as_ref().ok()).and_then(|()| self.chronicle_receipt(&receipt))
+        })?;
         self.update(Some(happened), |record| {
             let Some((task, summary)) = record.task_mut() else { return };
             (summary.outcome, summary.unapplied, summary.activity) = (Some(receipt.outcome), unapplied, None);
