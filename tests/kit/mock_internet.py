@@ -3,6 +3,7 @@
 
 Usage: mock_internet.py FOLDER. It makes FOLDER/ca.pem, prints its port, logs requests to FOLDER/requests and serves
 the repositories in FOLDER/git. It opens no connection, so whatever has it as HTTPS_PROXY reaches nothing real.
+Asked directly, it is a login server and a model API, and logs the host as `direct`.
 
 A login is a pair `made-up-access-N`, `made-up-refresh-N`, from N = 0. Only the newest access token works. A refresh
 token works once, and a second use revokes the login. While FOLDER/login-down exists, the login servers answer 503.
@@ -24,8 +25,8 @@ from urllib.parse import parse_qsl
 
 import mock_model
 
-LOGINS = {"platform.claude.com": "/v1/oauth/token", "auth.openai.com": "/oauth/token"}
-MODELS = ["api.anthropic.com", "chatgpt.com"]
+LOGINS = {"platform.claude.com": "/v1/oauth/token", "auth.openai.com": "/oauth/token", "direct": "/token"}
+MODELS = ["api.anthropic.com", "chatgpt.com", "direct"]
 GIT = ["github.com", "git.example.test"]
 SITES = ["api.github.com", "app.example.test", "other.example.test"]
 GIT_LOGINS = ["x-access-token:made-up-github-token", "ann:made-up git/password"]
@@ -39,10 +40,10 @@ class Server(mock_model.Server):
         self.folder, self.generation, self.guard = folder, 0, threading.Lock()
         names = ",".join(f"DNS:{host}" for host in [*LOGINS, *MODELS, *GIT, *SITES])
         new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
+        site = f"-addext basicConstraints=CA:FALSE -addext subjectAltName={names}"
         for arguments in (
             "-subj /CN=mock-ca -keyout ca.key -out ca.pem",
-            "-subj /CN=mock -keyout site.key -out site.pem -CA ca.pem -CAkey ca.key"
-            f" -addext basicConstraints=CA:FALSE -addext subjectAltName={names}",
+            f"-subj /CN=mock -keyout site.key -out site.pem -CA ca.pem -CAkey ca.key {site}",
         ):
             subprocess.run(f"{new} {arguments}".split(), cwd=folder, check=True, capture_output=True)
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -51,7 +52,7 @@ class Server(mock_model.Server):
 
 class Handler(mock_model.Handler):
     server: Server
-    host = ""
+    host = "direct"
 
     def do_CONNECT(self) -> None:
         self.send_response(200)
@@ -126,8 +127,8 @@ class Handler(mock_model.Handler):
             "CONTENT_TYPE": self.headers.get("content-type", ""),
             "HTTP_CONTENT_ENCODING": self.headers.get("content-encoding", ""),
         }
-        printed = subprocess.run(["git", "http-backend"], input=body, env=variables, capture_output=True).stdout
-        head, _, content = printed.partition(b"\r\n\r\n")
+        ran = subprocess.run(["git", "http-backend"], input=body, env=variables, capture_output=True, check=False)
+        head, _, content = ran.stdout.partition(b"\r\n\r\n")
         headers = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
         self.send(int(headers.pop("Status", "200")[:3]), headers, content)
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// Holds the token that stands in for the key, for an agent whose settings can name any variable.
 pub(crate) const TOKEN: &str = "ERRAND_ROUTE_TOKEN";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Provider {
     Anthropic,
@@ -56,6 +56,20 @@ impl Provider {
                 families: &["gemini"],
             },
         }
+    }
+
+    /// The variables that can hold any provider's key.
+    pub fn key_variables() -> impl Iterator<Item = &'static str> {
+        Self::ALL.into_iter().flat_map(|provider| provider.facts().keys).map(|(variable, _)| *variable)
+    }
+
+    /// Replaces this provider's variables, so that they lead to `url` or its usual server, with `key` in its own header.
+    pub fn redirect(self, owner: &mut Env, url: Option<&str>, key: &str) {
+        let Facts { keys, url_variable, url: usual, .. } = self.facts();
+        keys.iter().for_each(|(variable, _)| drop(owner.remove(*variable)));
+        let own = keys.iter().min_by_key(|(_, header)| *header == "authorization");
+        owner.extend(own.map(|(variable, _)| (variable.to_string(), key.into())));
+        owner.insert(url_variable.into(), url.unwrap_or(usual).into());
     }
 
     pub(crate) fn of(route: &Route) -> Self {

@@ -31,6 +31,7 @@ use std::path::PathBuf;
 use std::rc::Weak;
 
 pub use boot::serve;
+pub use credentials::locate_key;
 use errand_api::{Context, Result, TerminalId, Time};
 use errand_keeper::{Daemon, Siphon};
 use tokio::io::Interest;

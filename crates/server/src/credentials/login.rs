@@ -28,9 +28,11 @@ const FAILED: Duration = Duration::from_secs(5);
 /// What new tokens may add to the file.
 const ROOM: usize = 32 << 10;
 
+/// When a file was renewed, the access token that it had after that, and how it went.
+type Renewal = (Instant, Secret, Result<()>);
+
 thread_local! {
-    /// For each file, when it was last renewed, the access token that it had after that, and how it went.
-    static LAST: RefCell<BTreeMap<PathBuf, (Instant, Secret, Result<()>)>> = RefCell::default();
+    static LAST: RefCell<BTreeMap<PathBuf, Renewal>> = RefCell::default();
 }
 
 fn read(file: &Path) -> Result<Value> {
@@ -43,17 +45,24 @@ fn read(file: &Path) -> Result<Value> {
 
 /// `keyless` is the error of an agent that found no key.
 pub(super) fn route(agent: &dyn Agent, owner: &Env, keyless: Error) -> Result<Route> {
-    let Some((login, file)) = errand_agents::login(agent.name()).and_then(|login| Some((login, login.file(owner)?)))
-    else {
-        return Err(keyless);
-    };
+    let Ok(Account { login, file, .. }) = Account::of(agent.name(), owner.clone()) else { return Err(keyless) };
     let saved = read(&file);
-    let Some(route) = login.route(owner, saved.as_ref().unwrap_or(&Value::Null), Credential::Login) else {
+    login.route(owner, saved.as_ref().unwrap_or(&Value::Null), Credential::Login).ok_or_else(|| {
         let error = saved.err().map_or(keyless.clone(), |error| Error::denied(error.message));
         let otherwise = keyless.hint.map(|hint| format!(", or {hint}")).unwrap_or_default();
-        return Err(error.hint(format!("sign in with `{}`{otherwise}", login.sign_in())));
-    };
-    route.check().map(|()| route)
+        error.hint(format!("sign in with `{}`{otherwise}", login.sign_in()))
+    })
+}
+
+/// The file of an agent's login, unless that has ended and cannot be renewed.
+pub(super) fn usable_file(agent: &str, owner: &Env) -> Result<PathBuf> {
+    let account = Account::of(agent, owner.clone())?;
+    match account.login.tokens(&read(&account.file)?) {
+        Some(tokens) if tokens.refresh.is_none() && is_due(&tokens, None, Duration::ZERO) => {
+            Err(account.signed_out("has expired"))
+        }
+        _ => Ok(account.file),
+    }
 }
 
 /// All in a login's file that must not leave the host.
@@ -74,10 +83,8 @@ impl Entry {
     /// An access token for the task's model, other than the one that was `refused`. An error of the kind `Denied`
     /// means that a person must sign in.
     pub async fn access(&self, agent: &str, refused: Option<Secret>) -> Result<Access> {
-        let (owner, egress) = (self.owner().env, self.egress.borrow().clone());
-        let login = errand_agents::login(agent).ok_or_else(|| Error::failed(format!("{agent} has no login")))?;
-        let (file, egress) = login.file(&owner).zip(egress).ok_or_else(|| Error::failed("the task has ended"))?;
-        let account = Account { login, file, owner };
+        let egress = self.egress.borrow().clone().ok_or_else(|| Error::failed("the task has ended"))?;
+        let account = Account::of(agent, self.owner().env)?;
         let (_, tokens) = account.load()?;
         if !is_due(&tokens, refused.as_ref(), EARLY) {
             return Ok(tokens.access);
@@ -98,6 +105,12 @@ fn is_due(tokens: &Tokens, refused: Option<&Secret>, early: Duration) -> bool {
 }
 
 impl Account {
+    fn of(agent: &str, owner: Env) -> Result<Self> {
+        let found = errand_agents::login(agent).and_then(|login| Some((login, login.file(&owner)?)));
+        let (login, file) = found.ok_or_else(|| Error::failed(format!("{agent} has no login")))?;
+        Ok(Self { login, file, owner })
+    }
+
     fn signed_out(&self, why: &str) -> Error {
         Error::denied(format!("{}'s login {why}", self.login.agent()))
             .hint(format!("sign in again with `{}`", self.login.sign_in()))

@@ -8,6 +8,7 @@ mod lock;
 mod login;
 mod provider;
 mod redaction;
+mod report;
 mod route;
 mod source;
 
@@ -20,6 +21,7 @@ use errand_agents::Agent;
 use errand_api::{Context, Env, Error, ErrorKind, Inert, Outcome, Result, Secret, TerminalId, unix};
 use errand_sandbox::{Egress, MemoryFile, Mount, Policy, Route, Site};
 pub use redaction::{Log, redact_error};
+pub use report::locate_key;
 pub use route::Routes;
 use serde::{Deserialize, Serialize};
 use source::Fetcher;

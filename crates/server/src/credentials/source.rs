@@ -53,6 +53,11 @@ impl<'a> Fetcher<'a> {
         Self { env, exposed: mounts.chain([&*scope.project]).collect() }
     }
 
+    /// For when there is no sandbox.
+    pub fn unexposed(env: &'a Env) -> Self {
+        Self { env, exposed: Vec::new() }
+    }
+
     pub fn variable(&self, name: &str) -> Option<&'a str> {
         self.env.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
@@ -77,6 +82,34 @@ impl<'a> Fetcher<'a> {
         real.any(|real| self.exposed.iter().any(|folder| real.starts_with(folder)))
     }
 
+    fn required(&self, name: &str) -> Result<&'a str> {
+        let unset =
+            || Error::denied(format!("{} is not set", Inert::line(name))).hint("export it where you run errand");
+        self.variable(name).ok_or_else(unset)
+    }
+
+    fn real_file(&self, path: &Path) -> Result<PathBuf> {
+        let path = self.locate(path)?;
+        let real = path.canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
+        if self.is_exposed(&path) && !self.is_exposed(&real) {
+            Err(Error::denied(format!("{} is a link that a sandbox could have made", path.display()))
+                .hint("name the file by its real path"))
+        } else if real.is_file() {
+            Ok(real)
+        } else {
+            Err(Error::invalid(format!("{} is not a file", path.display())))
+        }
+    }
+
+    /// Names a source that seems to be there. A command might ask for a password, and its text might hold one.
+    pub fn describe(&self, source: &Source) -> Result<String> {
+        match source {
+            Source::Env(name) => self.required(name).map(|_| format!("the variable {}", Inert::line(name))),
+            Source::File(path) => self.real_file(path).map(|path| format!("the file {}", path.display())),
+            Source::Command(_) => Ok("a command, which was not run".into()),
+        }
+    }
+
     /// Without what an editor or `echo` adds.
     pub async fn text(&self, source: &Source) -> Result<String> {
         let text = String::from_utf8(self.bytes(source).await?).context("it is not UTF-8")?;
@@ -86,20 +119,10 @@ impl<'a> Fetcher<'a> {
 
     pub async fn bytes(&self, source: &Source) -> Result<Vec<u8>> {
         let bytes = match source {
-            Source::Env(name) => self.variable(name).map(Vec::from).ok_or_else(|| {
-                Error::denied(format!("{} is not set", Inert::line(name))).hint("export it where you run errand")
-            })?,
+            Source::Env(name) => self.required(name)?.into(),
             Source::Command(command) => self.run("its command", &["/bin/sh", "-c", command], "").await?,
             Source::File(path) => {
-                let path = self.locate(path)?;
-                let doing = format!("cannot read {}", path.display());
-                let real = path.canonicalize().context(&doing)?;
-                if self.is_exposed(&path) && !self.is_exposed(&real) {
-                    return Err(Error::denied(format!("{} is a link that a sandbox could have made", path.display()))
-                        .hint("name the file by its real path"));
-                } else if !real.is_file() {
-                    return Err(Error::invalid(format!("{} is not a file", path.display())));
-                }
+                let (real, doing) = (self.real_file(path)?, format!("cannot read {}", path.display()));
                 blocking(move || {
                     let mut bytes = Vec::new();
                     File::open(real).and_then(|file| file.take(LARGEST).read_to_end(&mut bytes)).context(doing)?;

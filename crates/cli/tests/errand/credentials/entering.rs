@@ -54,6 +54,7 @@ fn p5_a_printed_secret_reaches_no_screen_journal_receipt_or_error() {
         .errand(&[&["run", "--sandbox", "workspace"], &OPT_IN[..], &["--", "sh", "-c", script, TOKEN]].concat())
         .ok();
     world.wait_for(id.trim(), "up");
+    world.crash("keeper_pid");
     world.crash("server_pid");
     world.errand(&["keys", id.trim(), "Enter"]).ok();
     world.wait_for(id.trim(), r"<\*+> made-up");
@@ -66,6 +67,12 @@ fn p5_a_printed_secret_reaches_no_screen_journal_receipt_or_error() {
 
     let receipt = world.task("echo is $TOKEN", &OPT_IN);
     assert_eq!(text(&receipt["answer"]).trim(), format!("is {stars}"));
+    // A status report's text is in base64.
+    let report = "printf '\\033]7501;state=error:msg=%s\\033\\\\' $(printf %s $TOKEN | base64); echo up; read _";
+    let id =
+        world.errand(&[&["run", "--sandbox", "workspace"], &OPT_IN[..], &["--", "sh", "-c", report]].concat()).ok();
+    world.wait_for(id.trim(), "up");
+    assert_eq!(world.get(id.trim())["reports"][0]["msg"], stars);
     // Without a sandbox, the program and its check have all the owner's variables.
     let receipt = world.task("echo is $TOKEN", &["--sandbox", "none", "--check", "echo was $TOKEN"]);
     assert_eq!(
@@ -76,6 +83,25 @@ fn p5_a_printed_secret_reaches_no_screen_journal_receipt_or_error() {
 
     // Errand knows no secret of the owner's own terminal.
     world.wait_for(&world.run("echo $TOKEN"), TOKEN);
+}
+
+#[test]
+fn p5_a_secret_is_masked_in_an_agents_activity_and_answer_but_not_in_its_files() {
+    let mut world = world();
+    let (_model, stars) = (Model::start(&mut world), "*".repeat(TOKEN.len()));
+    world
+        .errand(&[&["do", "--bg", "shell", &format!("echo {TOKEN} > kept; echo up; read _")], &OPT_IN[..]].concat())
+        .ok();
+    world.wait_for("t1", "up");
+    has(text(&world.get("t1")["task"]["activity"]), &stars);
+    world.errand(&["keys", "t1", "Enter"]).ok();
+    world.errand(&["wait", "t1"]).ok();
+    assert_eq!(world.errand(&["file", "read", "--in", "t1", "kept"]).ok().trim(), TOKEN);
+
+    let prompt = format!("MOCK_TEXT is {TOKEN}");
+    let receipt = world.errand(&[&["do", "claude", &prompt, "--json"], &OPT_IN[..]].concat()).json();
+    assert_eq!(receipt["answer"], format!("is {stars}"));
+    lacks(&(world.get("t2").to_string() + &world.errand(&["read", "t2"]).ok()), TOKEN);
 }
 
 #[test]
@@ -139,6 +165,8 @@ fn a_credential_that_cannot_be_had_is_refused_with_the_cause() {
         has(&output.stderr, cause);
         lacks(&output.stderr, TOKEN);
     }
+    let many: Vec<_> = (0..33).map(|number| format!("env:V{number}")).collect();
+    has(&sandboxed(&world, &["--credential", &many.join(",")], "touch ran").output().stderr, "at most 32");
     assert!(!world.project.join("ran").exists());
     has(&world.errand(&["exec", "--credential", "github", "--", "true"]).fails(2), "needs a sandbox");
 }

@@ -20,6 +20,7 @@ const LOOK_AROUND: &str =
 /// It becomes the owner's proxy, and answers for every host itself.
 struct Internet {
     folder: PathBuf,
+    url: String,
     process: Child,
 }
 
@@ -29,13 +30,15 @@ impl Internet {
         std::fs::create_dir(&folder).unwrap();
         let mut process = world.program("python3", &["-B", script.to_str().unwrap(), folder.to_str().unwrap()]).spawn();
         let port = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let url = format!("http://127.0.0.1:{port}");
         for name in ["https_proxy", "HTTPS_PROXY", "http_proxy"] {
-            world.set(name, format!("http://127.0.0.1:{port}"));
+            world.set(name, &url);
         }
+        world.set("no_proxy", "127.0.0.1");
         for name in ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO"] {
             world.set(name, folder.join("ca.pem").to_str().unwrap());
         }
-        Self { folder, process }
+        Self { folder, url, process }
     }
 
     fn requests(&self, host: &str) -> Vec<Value> {

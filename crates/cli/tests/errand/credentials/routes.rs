@@ -1,5 +1,7 @@
 //! Routes from the settings, and the route's port of an agent that has no sandbox.
 
+use serde_json::json;
+
 use super::*;
 
 #[test]
@@ -15,7 +17,7 @@ fn p5_a_route_from_the_settings_is_one_fixed_pair_and_outlasts_a_reboot() {
 
     configure("key = { file = '~/my key' }");
     assert_eq!(world.errand(&["do", "claude", "MOCK_TEXT one", "--json"]).json()["answer"], "one");
-    assert_eq!(model.requests().pop().unwrap()["auth"], serde_json::json!({ "x-api-key": KEY }));
+    assert_eq!(model.requests().pop().unwrap()["auth"], json!({ "x-api-key": KEY }));
 
     world.reboot();
     configure("key = { env = 'WORK_KEY' }\nbearer = true");
@@ -31,6 +33,44 @@ fn p5_a_route_from_the_settings_is_one_fixed_pair_and_outlasts_a_reboot() {
     let refusal = world.errand(&["do", "claude", "hello"]).fails(1);
     has(&refusal, "the settings hold no secret");
     lacks(&refusal, KEY);
+}
+
+#[test]
+fn p5_each_provider_takes_a_route_from_the_settings_and_none_from_a_sandbox() {
+    let mut world = World::with_repository(&[]);
+    let model = Model::start(&mut world);
+    let agents = [
+        ("anthropic", "ANTHROPIC_BASE_URL/v1/messages"),
+        ("openai", "OPENAI_BASE_URL/v1/responses"),
+        ("google", "GOOGLE_GEMINI_BASE_URL/v1beta/models/m:generateContent"),
+    ]
+    .map(|(name, url)| {
+        format!("agents.{name} = {{ provider = '{name}', command = ['sh', '-c', 'curl -s ${url} -d {{}}'] }}\n")
+    });
+    world.write(world.home.join("key"), KEY);
+    world.configure(&format!(
+        "{}[routes]\nanthropic = {{ url = '{url}' }}\nopenai = {{ url = '{url}', key.command = 'cat key' }}\n\
+         google = {{ url = '{url}', key.env = 'ANTHROPIC_API_KEY' }}",
+        agents.concat(),
+        url = model.url
+    ));
+    let sent = |agent| {
+        world.errand(&["do", agent, "hello"]).output();
+        model.requests().pop().unwrap()["auth"].clone()
+    };
+    assert_eq!(sent("openai"), json!({ "authorization": format!("Bearer {KEY}") }));
+    assert_eq!(sent("google"), json!({ "x-goog-api-key": KEY }));
+    assert_eq!(sent("anthropic"), json!({}));
+
+    // The source is asked again for each turn.
+    world.write(world.home.join("key"), "made-up-rotated-key");
+    world.errand(&["send", "t1", "again"]).ok();
+    world.errand(&["wait", "t1"]).output();
+    assert_eq!(model.requests().pop().unwrap()["auth"]["authorization"], "Bearer made-up-rotated-key");
+
+    world.configure(&agents.concat());
+    has(&sandboxed(&world, &[], "OPENAI_API_KEY=made-up errand do openai hello").fails(1), "has no key");
+    never_stored(&world, KEY);
 }
 
 #[test]

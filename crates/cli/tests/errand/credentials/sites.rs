@@ -50,6 +50,10 @@ fn p5_git_fetches_and_pushes_with_a_password_that_never_enters() {
     has(&sandboxed(&world, &opt_in, clone).fails(128), "git.example.test refused the credential");
     world.write(world.home.join(".git-credentials"), "");
     has(&sandboxed(&world, &opt_in, clone).fails(1), "`git credential fill` failed");
+    world.configure(
+        "credentials.work = { kind = 'git', url = 'https://git.example.test', user = 'ann', from.env = 'P' }",
+    );
+    sandboxed(&world, &["--credential", "work"], clone).env("P", "made-up git/password").ok();
 }
 
 #[test]
@@ -92,6 +96,10 @@ fn p5_the_github_cli_is_signed_in_without_its_token() {
     world.crash("server_pid");
     world.errand(&["keys", id.trim(), "Enter"]).ok();
     world.wait_for(id.trim(), "ann");
+    // An owner's own server, with its token in a variable.
+    let own = sandboxed(&world, &["--credential", "github:app.example.test"], ask);
+    assert_eq!(own.env("GH_ENTERPRISE_TOKEN", "made-up-github-token").ok(), "ann\n");
+    assert_eq!(internet.requests("app.example.test").pop().unwrap()["path"], "/api/v3/user");
     never_stored(&world, "made-up-github");
 }
 
