@@ -44,7 +44,7 @@ export const Errand = async ({ client }) => {
       const typed = parts.find((part) => part.type === "text" && !part.synthetic);
       if (prompt && typed) typed.text = prompt;
       [prompt, working, trouble] = ["", true, undefined];
-      await tell("UserPromptSubmit", { session_id: sessionID });
+      await tell("UserPromptSubmit", { session_id: sessionID, prompt: typed?.text });
       report("working");
     },
     "tool.execute.before": async ({ tool }, { args }) => {

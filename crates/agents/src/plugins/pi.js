@@ -9,8 +9,8 @@ export default function (pi) {
       prompt = undefined;
     },
   });
-  pi.on("before_agent_start", async (_event, { sessionManager }) => {
-    await tell("UserPromptSubmit", { session_id: sessionManager.getSessionId() });
+  pi.on("before_agent_start", async (event, { sessionManager }) => {
+    await tell("UserPromptSubmit", { session_id: sessionManager.getSessionId(), prompt: event.prompt });
   });
   pi.on("tool_call", async ({ toolName, input }) => {
     await tell("PreToolUse", { tool_name: toolName, tool_input: input });

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 
-use errand_api::{Context, Hook, Result, Time};
+use errand_api::{ANSWER_BYTES, Context, Hook, Result, Time};
 use serde_json::{Map, Value};
 
 use crate::output;
@@ -14,7 +14,11 @@ use crate::session::Session;
 pub fn run(with_transcript: bool) -> u8 {
     let passed = serde_json::from_reader(io::stdin().lock()).context("the hook's input is not JSON").and_then(
         |mut event: Map<String, Value>| {
-            event.retain(|name, _| name != "prompt" && name != "prompt_response");
+            event.remove("prompt_response");
+            // The prompt is only for the log, and must not make the call too large.
+            if let Some(Value::String(prompt)) = event.get_mut("prompt") {
+                prompt.truncate(prompt.floor_char_boundary(ANSWER_BYTES));
+            }
             if with_transcript && let Some(Value::String(path)) = event.get("transcript_path") {
                 let message = last_message(path).context("cannot read the transcript")?;
                 event.insert("last_message".into(), message);
