@@ -17,6 +17,8 @@ pub struct Settings {
     pub acp: bool,
     /// Whose usual variables lead it to its model, through a route.
     pub provider: Option<Provider>,
+    /// The models to offer to callers.
+    pub models: Vec<String>,
     /// Added for `--model`, with `{model}` standing for its value.
     pub model_args: Vec<String>,
     /// Added from the second turn on.

@@ -100,6 +100,7 @@ methods! {
     "terminal.rename"    once       Rename -> Terminal;
     "terminal.kill"      once       Kill -> Terminal;
     "terminal.remove"    once       Remove -> Done;
+    "agent.list"         repeatable ListAgents -> Offer;
     "task.start"         once       StartTask -> Terminal;
     "task.hook"          repeatable Hook -> Done;
     "task.answer"        once       Answer -> Terminal;

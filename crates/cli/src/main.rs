@@ -1,6 +1,7 @@
 //! The `errand` program: a thin, blocking client of the API, and the entry to errand's own processes.
 
 mod commands;
+mod comparison;
 mod flags;
 mod internal;
 mod output;

@@ -91,6 +91,11 @@ impl Session {
         self.endpoint.is_none().then_some(Self { json, env, home, endpoint: None, client: None, has_connected: true })
     }
 
+    /// Whether an agent may be the one that reads the output.
+    pub fn is_for_agent(&self) -> bool {
+        self.endpoint.is_some() || self.env.keys().any(|name| errand_agents::identifies_an_agent(name))
+    }
+
     pub fn disconnect(&mut self) {
         self.client = None;
     }

@@ -7,6 +7,7 @@
 //! This crate knows nothing of the server, of tasks or of agents, and starts no sandbox but `doctor`'s probe.
 
 mod caches;
+mod covers;
 mod egress;
 mod environment;
 mod guard;

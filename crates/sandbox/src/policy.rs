@@ -65,6 +65,8 @@ pub struct Policy {
     pub cwd: PathBuf,
     /// Paths from [`crate::Host::admit`], or errand's own parts. The strict tier makes all of them read-only.
     pub mounts: Vec<Mount>,
+    /// Errand's own parts, to put over what exists in a project that is the user's own folder.
+    pub covers: Vec<Mount>,
     /// Programs whose installation is visible, read-only, wherever it lies.
     pub programs: Vec<PathBuf>,
     /// Added to the clean environment.
@@ -95,6 +97,7 @@ impl Policy {
             project,
             dir: dir.into(),
             mounts: Vec::new(),
+            covers: Vec::new(),
             programs: Vec::new(),
             env: BTreeMap::new(),
             files: Vec::new(),

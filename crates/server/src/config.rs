@@ -147,21 +147,20 @@ fn history<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error
     lines.ok_or_else(|| de::Error::custom(format!("history holds at most {MOST_HISTORY} lines")))
 }
 
-impl Config {
-    fn parse(text: &str, path: &Path) -> Result<Self> {
-        toml::from_str(text).map_err(|cause: toml::de::Error| {
-            let before = &text.as_bytes()[..cause.span().map_or(0, |span| span.start)];
-            let place = format!("{}, line {}", path.display(), 1 + before.iter().filter(|b| **b == b'\n').count());
-            // Serde's message quotes the unknown key, and then each key that it knows there.
-            let mut names = cause.message().split('`').skip(1).step_by(2);
-            let Some(unknown) = names.next().filter(|_| cause.message().starts_with("unknown ")) else {
-                return Error::failed(format!("{place}: {}", cause.message())).hint("correct the file");
-            };
-            let nearest = names.min_by_key(|known| strsim::damerau_levenshtein(unknown, known));
-            Error::failed(format!("{place}: unknown key `{}`", Inert::line(unknown)))
-                .hint(nearest.map_or("remove it".into(), |nearest| format!("did you mean `{nearest}`?")))
-        })
-    }
+/// Reads a TOML file's text. An error names the line.
+pub fn parse<T: de::DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+    toml::from_str(text).map_err(|cause: toml::de::Error| {
+        let before = &text.as_bytes()[..cause.span().map_or(0, |span| span.start)];
+        let place = format!("{}, line {}", path.display(), 1 + before.iter().filter(|b| **b == b'\n').count());
+        // Serde's message quotes the unknown key, and then each key that it knows there.
+        let mut names = cause.message().split('`').skip(1).step_by(2);
+        let Some(unknown) = names.next().filter(|_| cause.message().starts_with("unknown ")) else {
+            return Error::failed(format!("{place}: {}", cause.message())).hint("correct the file");
+        };
+        let nearest = names.min_by_key(|known| strsim::damerau_levenshtein(unknown, known));
+        Error::failed(format!("{place}: unknown key `{}`", Inert::line(unknown)))
+            .hint(nearest.map_or("remove it".into(), |nearest| format!("did you mean `{nearest}`?")))
+    })
 }
 
 type Stamp = Option<(SystemTime, u64)>;
@@ -194,7 +193,7 @@ impl Settings {
             let config = match stamp {
                 None => Config::default(),
                 Some((_, LONGEST_FILE..)) => return Err(Error::limit(format!("{}: it is over 1 MiB", doing()))),
-                Some(_) => Config::parse(&fs::read_to_string(&self.path).with_context(doing)?, &self.path)?,
+                Some(_) => parse(&fs::read_to_string(&self.path).with_context(doing)?, &self.path)?,
             };
             self.last.replace((stamp, Rc::new(config)));
         }

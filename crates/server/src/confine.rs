@@ -36,7 +36,7 @@ impl Scope {
         });
         let mounts = named.chain(self.borrowed.clone()).collect();
         let policy = self.warmth.apply(Policy::new(self.tier, project, dir));
-        Policy { cwd, mounts, limits, git_identity: self.git_identity.clone(), ..policy }
+        Policy { cwd, mounts, covers: self.covers(), limits, git_identity: self.git_identity.clone(), ..policy }
     }
 }
 

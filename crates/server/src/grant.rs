@@ -85,6 +85,7 @@ fn need(request: &mut Request) -> Need<'_> {
         Run(_) | Exec(_) | StartTask(_) => Need::Start,
         Search(_) | Stats(_) => Need::Nothing,
         ReadLog(call) => Need::History(&mut call.id),
+        ListAgents(_) => Need::Nothing,
         Hook(_) => Need::Turn,
         AwaitApproval(call) => Need::Approval(&call.approval),
         Get(call) => Need::Records(std::slice::from_mut(&mut call.id)),

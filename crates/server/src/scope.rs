@@ -24,6 +24,8 @@ pub struct Scope {
     pub source: PathBuf,
     /// The git objects that a clone borrows.
     pub borrowed: Vec<Mount>,
+    /// What stands in for the repositories and secret files of the user's own folder.
+    pub covers: Vec<Mount>,
     pub mounts: Vec<SharedFolder>,
     pub allow: Vec<HostRule>,
     pub ask: bool,
@@ -144,6 +146,7 @@ impl Peer {
                         project,
                         source,
                         borrowed,
+                        covers: Vec::new(),
                         mounts,
                         allow,
                         ask: false,
@@ -198,6 +201,11 @@ fn check_unconfined(asked: &Confinement) -> Result<()> {
 }
 
 impl Scope {
+    /// A copy, such as a check's or a child task's, needs none.
+    pub fn covers(&self) -> Vec<Mount> {
+        if self.source == self.project { self.covers.clone() } else { Vec::new() }
+    }
+
     /// Where a path of the project lies for a program that has no sandbox.
     pub fn on_host(&self, path: &Path) -> PathBuf {
         self.source.iter().chain(path.strip_prefix(&self.project).unwrap_or(Path::new(""))).collect()

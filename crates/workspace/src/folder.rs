@@ -20,6 +20,7 @@ use crate::secret::is_secret;
 pub struct Folder {
     root: PathBuf,
     dir: Dir,
+    hidden: Vec<PathBuf>,
 }
 
 /// A file being written. Nothing changes until [`Upload::finish`], and dropping it leaves nothing behind.
@@ -37,7 +38,12 @@ impl Folder {
     pub fn open(root: impl AsRef<Path>) -> Result<Self> {
         let root = root.as_ref();
         let dir = Dir::open_ambient_dir(root, cap_std::ambient_authority()).map_err(|error| explain(root, error))?;
-        Ok(Self { root: root.into(), dir })
+        Ok(Self { root: root.into(), dir, hidden: Vec::new() })
+    }
+
+    /// Also keeps away from these absolute paths, and from all that is in them.
+    pub fn hiding(self, paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        Self { hidden: paths.into_iter().collect(), ..self }
     }
 
     pub fn stat(&self, path: &Path) -> Result<FileInfo> {
@@ -131,6 +137,8 @@ impl Folder {
         let real: PathBuf = real.components().filter(|name| *name != Component::CurDir).collect();
         if is_secret(asked) || is_secret(&real) {
             return Err(Error::denied(format_args!("{} is a secret file", path.display())));
+        } else if self.hidden.iter().any(|hidden| self.root.join(&real).starts_with(hidden)) {
+            return Err(Error::denied(format_args!("{} is hidden from this sandbox", path.display())));
         }
         Ok(real)
     }

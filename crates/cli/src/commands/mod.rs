@@ -1,5 +1,6 @@
 //! One file for each command: an argument struct whose comment is its help, and `run`, which gives the exit code.
 
+mod agents;
 mod answer;
 mod apply;
 mod approve;
@@ -33,6 +34,7 @@ mod schema;
 mod search;
 mod send;
 mod server;
+mod skill;
 mod stats;
 mod wait;
 
@@ -63,6 +65,7 @@ commands! {
     Result result,
     Diff diff,
     Apply apply,
+    Agents agents,
     Log log,
     Search search,
     Stats stats,
@@ -93,5 +96,6 @@ commands! {
     Doctor doctor,
     Connect connect,
     Schema schema,
+    Skill skill,
     Server server,
 }

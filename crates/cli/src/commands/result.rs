@@ -15,5 +15,5 @@ pub struct Args {
 
 pub fn run(Args { task, turn }: Args, session: &mut Session) -> Result<u8> {
     let receipt = session.call(&GetReceipt { id: task, turn })?;
-    session.show(&receipt, receipt::render)
+    receipt::show(&receipt, session)
 }

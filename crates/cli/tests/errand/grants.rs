@@ -24,6 +24,7 @@ fn p7_every_method_is_refused_what_is_the_owners() {
     // Each row has what a sandbox is told, or gets, and whether the very same call is then made by the owner.
     let (denied, absent) = (json!("denied"), json!("not-found"));
     let empty = json!({ "items": [], "next": null });
+    let offer = world.errand(&["agents", "--json"]).json();
     let rows = [
         ("server.status", json!({}), &denied, true),
         ("server.restart", json!({}), &denied, false),
@@ -53,6 +54,7 @@ fn p7_every_method_is_refused_what_is_the_owners() {
             &denied,
             true,
         ),
+        ("agent.list", json!({}), &offer, true),
         ("task.hook", json!({ "event": {} }), &json!("conflict"), false),
         ("task.answer", json!({ "id": task, "answers": ["x"] }), &absent, false),
         ("task.result", of.clone(), &absent, true),

@@ -10,7 +10,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use errand_api::{Context, Error, Published, Result, Tier};
+use errand_api::{Context, Error, Published, Result};
 use rustix::fs::MemfdFlags;
 
 use super::cgroup::Cgroup;
@@ -59,7 +59,7 @@ pub fn prepare(host: &Host, policy: &Policy, argv: &[String]) -> Result<(Launch,
     if argv.is_empty() {
         return Err(Error::invalid("there is no program to run"));
     }
-    let policy = &seal_git(policy)?;
+    let policy = &crate::covers::apply(policy)?;
     let bwrap = bwrap::find(host, |path| !policy.exposes(path))?;
     let guard = Guard::new(host);
     let expected = identify(policy, &guard)?;
@@ -104,20 +104,6 @@ pub fn prepare(host: &Host, policy: &Policy, argv: &[String]) -> Result<(Launch,
     let argv = ["/bin/sh", "-c", &swap, "sh", &bwrap, "--args", &ARGUMENTS.to_string(), &stage, "__stage"];
     let launch = Launch { argv: argv.map(String::from).into(), env: BTreeMap::new(), fds };
     Ok((launch, Starting { lifeline, complaints, bounds, cgroup, published }))
-}
-
-/// A mount point cannot be renamed away, and this one is there already, so it is no phantom.
-fn seal_git(policy: &Policy) -> Result<Policy> {
-    let mut policy = policy.clone();
-    let (source, target) = (policy.project.source.join(".git"), policy.project.target.join(".git"));
-    if policy.seal_git && policy.tier == Tier::Workspace {
-        if source.is_symlink() {
-            return Err(Error::denied(format_args!("{} is a link, which a sandbox could replace", source.display()))
-                .hint("use `--sandbox read-only`, or a task, which works on a clone"));
-        }
-        policy.mounts.extend(source.exists().then_some(Mount { source, target, writable: false }));
-    }
-    Ok(policy)
 }
 
 /// Checks each named mount again, as another sandbox may have put a link in its place since it was admitted. The stage

@@ -25,6 +25,9 @@ fn parts(request: &mut Request) -> Option<(&mut Origin, &mut Confinement, Option
 impl Entry {
     pub(super) fn admit_start(&self, request: &mut Request) -> Result<()> {
         self.check_room()?;
+        if let Request::StartTask(task) = request {
+            task.from.as_mut().map(|from| self.resolve(from)).transpose()?;
+        }
         let (id, own, is_task) = (self.id, self.scope()?, matches!(request, Request::StartTask(_)));
         let (origin, asked, name) = parts(request).ok_or_else(|| Error::failed("it starts nothing"))?;
         name.map(|name| self.qualify(name)).transpose()?;

@@ -31,7 +31,8 @@ impl Peer {
         if let Some((scope, cwd)) = entry.and_then(|entry| entry.scope().ok()).zip(cwd.as_ref()) {
             let path = cwd.join(path);
             let within = path.strip_prefix(&scope.project).map_err(|_| outside(&path))?;
-            return Ok((Folder::open(&scope.source)?, within.into()));
+            let covered = scope.covers().into_iter().map(|cover| cover.target);
+            return Ok((Folder::open(&scope.source)?.hiding(covered), within.into()));
         }
         // A link may lead anywhere that the owner's grant does, so the rules are applied to where the path really ends.
         let asked = cwd.as_ref().map_or_else(|| path.clone(), |cwd| cwd.join(path));

@@ -227,6 +227,7 @@ impl Peer {
         {
             return Err(error);
         }
+        self.server.resolve_role(&mut request)?;
         self.authorize(&mut request)?;
         request.dispatch(self).await
     }

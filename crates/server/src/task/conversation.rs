@@ -31,7 +31,7 @@ pub struct Conversation {
 
 impl Server {
     pub fn agent(&self, name: &str) -> Result<Arc<dyn Agent>> {
-        errand_agents::find(name, &self.settings.get().agents)
+        errand_agents::find(name, &self.settings_of(name)?)
     }
 }
 
@@ -59,6 +59,7 @@ impl Entry {
     }
 
     pub(super) async fn start_agent(self: &Rc<Self>, owner: &Owner, prompt: &str) -> Result<()> {
+        self.cover(owner).await?;
         let (agent, scope, host) = (self.agent()?, self.scope()?, self.server.host(&owner.env)?);
         let (dir, cwd) = (self.server.folder(self.id).join("sandbox"), self.record().terminal.cwd.clone());
         let (errand, home, project, cwd) = match scope.tier {
@@ -84,10 +85,6 @@ impl Entry {
             route,
             resume: resume.as_deref(),
         });
-        if model.is_some() && !agent.takes_model() {
-            return Err(Error::invalid(format!("{} takes no --model", agent.name()))
-                .hint("leave it out, or give the agent `model_args` in config.toml"));
-        }
         self.chronicle_prompt(owner, prompt)?;
         if is_first {
             self.move_in(&*agent, &host, owner, &dir).await?;
@@ -109,7 +106,7 @@ impl Entry {
     }
 
     async fn move_in(&self, agent: &dyn Agent, host: &Host, owner: &Owner, dir: &Path) -> Result<()> {
-        let settings = self.server.settings.get().agents.get(agent.name()).cloned().unwrap_or_default();
+        let settings = self.server.settings_of(agent.name())?.remove(agent.name()).unwrap_or_default();
         let mut notices = Vec::new();
         if let Some(belongings) = agent.belongings().filter(|_| settings.copy_settings != Some(false)) {
             let (host, env, dir) = (host.clone(), owner.env.clone(), dir.to_owned());
@@ -127,7 +124,7 @@ impl Entry {
     fn check_can_follow(self: &Rc<Self>) -> Result<()> {
         let id = self.id;
         let refusal = match self.record().phase() {
-            Some(Phase::Resting) if !self.has_draft() => return Ok(()),
+            Some(Phase::Resting) if !self.has_draft() => return self.check_alone(),
             Some(Phase::Resting) => Error::conflict(format!("someone has typed in {id} and not sent it"))
                 .hint(format!("nothing was sent; wait for them, or clear the draft with `errand keys {id} ctrl+u`")),
             Some(Phase::Blocked) => Error::new(ErrorKind::Blocked, format!("{id} needs a person")).hint(format!(

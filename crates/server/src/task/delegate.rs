@@ -10,10 +10,9 @@ use crate::blocking;
 use crate::entry::Entry;
 
 impl Entry {
-    /// The task whose clone this sandbox has at its project's path. There is none if it works in the user's own folder.
+    /// The task whose clone this sandbox has at its project's path. There is none if no task is above it.
     pub(super) fn clone_owner(&self) -> Result<Option<Rc<Self>>> {
-        let scope = self.scope()?;
-        if scope.source == scope.project {
+        if self.scope()?.borrowed.is_empty() {
             return Ok(None);
         }
         let mut lineage = self.lineage().into_iter().rev().map_while(|id| self.server.entry(id).ok());

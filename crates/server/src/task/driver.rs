@@ -14,6 +14,8 @@ enum Step {
     Wait(Option<Time>),
     Unblock,
     Settle(Ending),
+    /// Start this turn, with this prompt, because the last one failed its check.
+    Retry(u32, String),
     /// End an agent that has long been idle. Its conversation can be resumed.
     Park,
     Close,
@@ -45,6 +47,7 @@ impl Entry {
             }
             Step::Unblock => self.unblock(),
             Step::Settle(ending) => self.settle(ending).await,
+            Step::Retry(turn, prompt) => self.retry(turn, prompt).await,
             Step::Park => {
                 self.end_processes().await?;
                 self.server.until(|| self.record().terminal.has_ended().then_some(())).await;
@@ -62,7 +65,9 @@ impl Entry {
 
     fn next_step(&self) -> Result<Step> {
         let (record, task, now) = (self.record(), self.task()?, Time::now());
-        if self.is_resting() {
+        if let Some((turn, prompt)) = task.retries.as_ref().and_then(|retries| retries.due.clone()) {
+            return Ok(Step::Retry(turn, prompt));
+        } else if self.is_resting() {
             let (idle, watched) =
                 (self.server.settings.get().tasks.idle, self.console.borrow().viewers() > 0 || self.has_draft());
             let due = task.turn.ended.unwrap_or(now).after(idle);

@@ -8,11 +8,18 @@ mod delegate;
 mod driver;
 mod gateway;
 mod hook;
+mod in_place;
 mod notify;
+mod offer;
+mod race;
 mod results;
+mod retry;
+mod role;
 mod settle;
 mod setup;
 mod start;
+mod succession;
+mod tests_changed;
 mod turn;
 
 use std::cell::Ref;
@@ -47,6 +54,10 @@ pub struct Task {
     handed: BTreeMap<TerminalId, errand_workspace::Harvest>,
     /// Its program has ended, and all that it left has been harvested.
     pub closed: bool,
+    in_place: bool,
+    /// It is in a race that the first success ends.
+    stops_rivals: bool,
+    retries: Option<retry::Retries>,
 }
 
 impl Record {

@@ -19,7 +19,7 @@ impl Task {
         let only_ignored = harvest.left_behind.iter().all(|left| left.reason == "ignored" || left.path == "…");
         // If ignored files are all that it made, they are its work.
         let only_ignored = harvest.left_behind.is_empty() || only_ignored && !harvest.files.is_empty();
-        !(harvest.is_empty() || has_files && has_refs && only_ignored)
+        !(harvest.is_empty() || has_refs && (self.in_place || has_files && only_ignored))
     }
 }
 
@@ -38,7 +38,7 @@ impl Entry {
     }
 
     /// The harvest of a turn. If the latest one failed, as on a full disk, it is tried again.
-    async fn harvested(&self, turn: Option<u32>) -> Result<Harvest> {
+    pub(super) async fn harvested(&self, turn: Option<u32>) -> Result<Harvest> {
         let mut receipt = self.receipt(turn)?;
         if receipt.tree.is_none() && self.is_resting() && receipt.turn == self.task()?.turn.number {
             let _bench = self.bench.lock().await;

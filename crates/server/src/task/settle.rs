@@ -6,7 +6,9 @@ use std::rc::Rc;
 use errand_api::{Check, Context, Error, Happened, Limits, Outcome, Phase, Receipt, Result, Tier, Time};
 use errand_workspace::Harvest;
 
+use super::Task;
 use super::chore::{Chore, Finished};
+use super::tests_changed::tests_changed;
 use super::turn::Ending;
 use crate::confine::BINARY_INSIDE;
 use crate::entry::Entry;
@@ -25,7 +27,8 @@ impl Entry {
         // An agent that has died or is asking something says why on its screen.
         let died = ending.outcome == Outcome::Failed && self.record().terminal.has_ended() && self.agent()?.converses();
         let screen = (is_blocked || died && !ending.halts).then(|| self.screen_text());
-        if ending.halts {
+        // The user goes on working in their folder, and a later harvest would take that for the agent's doing.
+        if ending.halts || self.is_in_place() && !is_blocked {
             self.end_processes().await?;
             self.server.until(|| self.record().terminal.has_ended().then_some(())).await;
         }
@@ -134,8 +137,10 @@ impl Entry {
         };
         let mut receipt = self.draft_receipt(outcome, cause)?;
         (receipt.files, receipt.check) = (files, check);
+        receipt.overall = self.overall(&receipt, harvest.as_ref().ok())?;
         match &harvest {
             Ok(harvest) => {
+                receipt.tests_changed = tests_changed(&harvest.files, self.task()?.check.as_deref());
                 (receipt.tree, receipt.refs, receipt.left_behind) =
                     (Some(harvest.tree.clone()), harvest.refs.clone(), harvest.left_behind.clone())
             }
@@ -149,6 +154,7 @@ impl Entry {
             }
         }
         receipt.notices.extend(self.find_leak(harvest.as_ref().ok()).await);
+        self.restate_in_place(&mut receipt)?;
         self.redact_receipt(&mut receipt);
         let unapplied = harvest.as_ref().map_or(Ok(true), |harvest| self.task().map(|task| task.lacks(harvest)))?;
         let happened = Happened::Receipt { turn: number, outcome: receipt.outcome };
@@ -156,6 +162,14 @@ impl Entry {
         store.atomically(|| {
             store.save_receipt(&receipt, harvest.as_ref().ok()).and_then(|()| self.chronicle_receipt(&receipt))
         })?;
+        self.stop_rivals(&receipt);
+        if let Some(prompt) = self.retry_after(&receipt) {
+            return self.update(Some(happened), |record| {
+                let Some((Task { retries: Some(retries), .. }, summary)) = record.task_mut() else { return };
+                (retries.due, summary.outcome) = (Some((number + 1, prompt)), Some(receipt.outcome));
+                summary.unapplied = unapplied;
+            });
+        }
         self.update(Some(happened), |record| {
             let Some((task, summary)) = record.task_mut() else { return };
             (summary.outcome, summary.unapplied, summary.activity) = (Some(receipt.outcome), unapplied, None);
@@ -163,6 +177,7 @@ impl Entry {
             summary.phase = if outcome == Outcome::Blocked { Phase::Blocked } else { Phase::Resting };
             if summary.phase == Phase::Resting {
                 (task.turn.answer, task.turn.ended, task.closed) = (None, Some(receipt.ended), closed);
+                (task.retries, task.stops_rivals) = (None, false);
             }
         })?;
         self.notify_of(&receipt);
@@ -176,7 +191,9 @@ impl Entry {
             id: self.id,
             turn: turn.number,
             agent: task.agent.clone(),
+            model: task.model.clone(),
             sandbox: terminal.sandbox,
+            in_place: task.in_place,
             outcome,
             cause,
             answer: turn.answer.clone(),
@@ -190,6 +207,8 @@ impl Entry {
             left_out: snapshot.left_out.clone(),
             left_behind: Vec::new(),
             check: None,
+            tests_changed: Vec::new(),
+            overall: None,
             network: terminal.confined.as_ref().map(|confined| confined.network.clone()),
             usage: turn.usage,
             limit: terminal.limit,
