@@ -24,7 +24,7 @@ pub use dialog::{Reply, Stroke};
 use errand_api::{Env, Error, Inert, Question, Result, Status};
 use errand_sandbox::Route;
 pub use login::{LOGINS, Lock, Login, Tokens, login};
-pub use provider::Provider;
+pub use provider::{Provider, model_variables};
 use serde_json::Value;
 pub use settings::Settings;
 

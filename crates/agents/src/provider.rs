@@ -86,6 +86,12 @@ impl Provider {
     }
 }
 
+/// The owner's variables that give a model's key or address.
+pub fn model_variables() -> impl Iterator<Item = &'static str> {
+    let of = |facts: Facts| facts.keys.iter().map(|(variable, _)| *variable).chain([facts.url_variable]);
+    Provider::ALL.map(Provider::facts).into_iter().flat_map(of).chain(["CLAUDE_CODE_OAUTH_TOKEN"])
+}
+
 fn first_route(providers: &[Provider], agent: &str, owner: &Env) -> Result<Option<Route>> {
     let var = |name: &str| owner.get(name).map(|value| value.trim()).filter(|value| !value.is_empty());
     let route = |Facts { name, protocol, keys, url_variable, url, .. }| {

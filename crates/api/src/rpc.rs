@@ -8,6 +8,8 @@ use crate::{Error, ErrorKind, Result};
 
 /// The longest request.
 pub const REQUEST_BYTES: usize = 32 << 20;
+/// In a request from anyone but the owner. Once parsed, a value takes many times the bytes that spell it.
+pub const MOST_VALUES: usize = 20_000;
 
 #[derive(Serialize, Deserialize)]
 enum Version {
@@ -85,4 +87,18 @@ pub fn line(message: &impl Serialize) -> serde_json::Result<Vec<u8>> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
     Ok(line)
+}
+
+/// Counts the commas and opening brackets outside strings, which is about the number of values.
+pub fn count_values(json: &[u8]) -> usize {
+    let (mut count, mut quoted, mut bytes) = (0, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => quoted = !quoted,
+            b',' | b'[' | b'{' if !quoted => count += 1,
+            _ => {}
+        }
+    }
+    count
 }

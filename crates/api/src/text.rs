@@ -49,8 +49,7 @@ impl<'a> Inert<'a> {
 impl Display for Inert<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for c in self.text.chars() {
-            let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            if !(c.is_control() || reorders) || (self.lines && matches!(c, '\n' | '\t')) {
+            if !is_obeyed(c) || (self.lines && matches!(c, '\n' | '\t')) {
                 f.write_char(c)?;
             } else if !self.lines {
                 write!(f, "{}", c.escape_default())?;
@@ -72,6 +71,20 @@ impl Display for Quoted<'_> {
         let text = Inert::lines(self.text).to_string();
         text.trim_end().split(['\n', '\u{2028}', '\u{2029}']).try_for_each(|line| write!(f, "\n> {line}"))
     }
+}
+
+/// Control characters, and those that reorder text.
+fn is_obeyed(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Takes compact JSON, which escapes only the first 32 control characters. A terminal obeys others too.
+pub fn inert_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        let _ = if is_obeyed(c) { write!(escaped, "\\u{:04x}", u32::from(c)) } else { escaped.write_char(c) };
+    }
+    escaped
 }
 
 /// Exact bytes, as base64 in JSON.

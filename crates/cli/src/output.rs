@@ -1,10 +1,10 @@
 //! Results on standard output; notes and errors on standard error.
 
-use std::fmt::{Display, Write as _};
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use errand_api::{Context, ErrorKind, Inert, Result};
+use errand_api::{Context, ErrorKind, Inert, Result, inert_json};
 use serde::Serialize;
 
 pub const FAILURE: u8 = 1;
@@ -27,14 +27,8 @@ pub fn write(bytes: &[u8]) -> Result<()> {
     }
 }
 
-/// JSON escapes only the first 32 control characters, and a terminal obeys others too.
 pub fn json(value: &impl Serialize) -> Result<String> {
-    let json = serde_json::to_string(value).context("cannot encode the result")?;
-    let mut escaped = String::with_capacity(json.len());
-    for c in json.chars() {
-        let _ = if c.is_control() { write!(escaped, "\\u{:04x}", u32::from(c)) } else { escaped.write_char(c) };
-    }
-    Ok(escaped)
+    serde_json::to_string(value).map(|json| inert_json(&json)).context("cannot encode the result")
 }
 
 pub fn note(text: impl Display) {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use errand_api::rpc::{MOST_VALUES, count_values};
 use errand_api::{Error, Request, Result, Until};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -12,8 +13,6 @@ const WEIGHT: usize = 128;
 /// Only a few connections at a time are read past this much of one request.
 const LONG_LINE: usize = 256 << 10;
 const MOST_LONG_LINES: usize = 2;
-/// Once parsed, a value takes many times the bytes that spell it.
-const MOST_VALUES: usize = 20_000;
 
 pub type Share = Option<OwnedSemaphorePermit>;
 
@@ -43,7 +42,7 @@ impl Allowance {
     }
 
     pub fn check_shape(&self, line: &[u8]) -> Result<()> {
-        if self.0.is_some() && separators(line) > MOST_VALUES {
+        if self.0.is_some() && count_values(line) > MOST_VALUES {
             return Err(Error::limit(format!("a request from a sandbox holds at most {MOST_VALUES} values")));
         }
         Ok(())
@@ -61,20 +60,6 @@ impl Allowance {
     }
 }
 
-/// Counts the commas and opening brackets outside strings, which is about the number of values.
-fn separators(json: &[u8]) -> usize {
-    let (mut count, mut quoted, mut bytes) = (0, false, json.iter());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => _ = bytes.next(),
-            b'"' => quoted = !quoted,
-            b',' | b'[' | b'{' if !quoted => count += 1,
-            _ => {}
-        }
-    }
-    count
-}
-
 #[cfg(test)]
 mod tests {
     use std::pin::pin;
@@ -90,7 +75,7 @@ mod tests {
 
     #[test]
     fn text_in_strings_is_no_value() {
-        assert_eq!(separators(br#"{"a,[{":[1,"\",\\",2]}"#), 4);
+        assert_eq!(count_values(br#"{"a,[{":[1,"\",\\",2]}"#), 4);
     }
 
     #[test]
