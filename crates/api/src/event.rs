@@ -30,6 +30,7 @@ wire! {
 
     #[serde(tag = "type", rename_all = "kebab-case")]
     pub enum Happened {
+        Queued,
         Started,
         Status { status: Status, blocked_on: Option<BlockedOn> },
         Exited { exit: Option<i32> },

@@ -10,7 +10,7 @@ pub const ANSWER_BYTES: usize = 4 << 20;
 named!(Outcome, Phase);
 
 wire! { params:
-    /// Hands a prompt to an agent, in a private clone of the caller's project. It returns once the agent runs.
+    /// Hands a prompt to an agent, in a private clone of the caller's project. It returns once the agent runs, or the task is queued.
     pub struct StartTask {
         /// `AGENT` or `AGENT:MODEL`. It may be left out if the role names one.
         #[serde(default)]
@@ -26,6 +26,8 @@ wire! { params:
         #[serde(default)]
         pub keep: bool,
         pub model: Option<String>,
+        /// A later call with this key starts nothing, and gets this call's task.
+        pub key: Option<String>,
         /// A shell command that judges the result, in a fresh sandbox.
         pub check: Option<String>,
         /// A shell command that readies the checkout. Its result is reused until a lock file changes. With one, the
@@ -103,6 +105,8 @@ wire! {
     #[derive(Copy, PartialEq, Eq)]
     #[serde(rename_all = "kebab-case")]
     pub enum Phase {
+        /// The turn waits for one of the slots that `tasks.parallel` allows.
+        Queued,
         Preparing,
         Working,
         /// The turn waits for a person.

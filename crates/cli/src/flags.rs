@@ -126,6 +126,9 @@ pub fn text(argument: String) -> Result<String> {
 
 /// Tells what the caller should know as soon as a program has started.
 pub fn announce(terminal: &Terminal) {
+    if terminal.task.as_ref().is_some_and(|task| task.phase == errand_api::Phase::Queued) {
+        output::note(format!("{} is queued, until a working task ends or `tasks.parallel` is raised", terminal.id));
+    }
     for notice in terminal.task.iter().flat_map(|task| &task.notices) {
         output::note(format!("note: {notice}"));
     }

@@ -47,6 +47,8 @@ pub fn serve() -> Result<()> {
         link,
         siphon: RefCell::new(siphon),
         parking: Default::default(),
+        queue: Default::default(),
+        keys: Default::default(),
         setups: Default::default(),
         identities: Default::default(),
         entries: Default::default(),
@@ -59,6 +61,7 @@ pub fn serve() -> Result<()> {
     runtime.context("cannot start the runtime")?.block_on(async {
         spawn_local(server.link.listen());
         spawn_local(server.park_idle_screens());
+        spawn_local(server.run_queue());
         server.recover()?;
         server.accept(listener, Grant::Owner).await
     })

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
@@ -42,6 +43,8 @@ pub struct Terminals {
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tasks {
+    /// How many work at once.
+    pub parallel: NonZero<usize>,
     /// The time limit of a turn, and of a check.
     #[serde(deserialize_with = "duration")]
     pub timeout: Duration,
@@ -104,6 +107,7 @@ impl Default for Terminals {
 impl Default for Tasks {
     fn default() -> Self {
         Self {
+            parallel: const { NonZero::new(16).unwrap() },
             timeout: Duration::from_hours(2),
             idle: Duration::from_mins(10),
             patience: Duration::from_mins(1),
@@ -169,11 +173,12 @@ pub struct Settings {
     path: PathBuf,
     /// The last good settings, and the state of the file that they came from.
     last: RefCell<(Stamp, Rc<Config>)>,
+    pub reloaded: tokio::sync::Notify,
 }
 
 impl Settings {
     pub fn new(path: PathBuf) -> Self {
-        let settings = Self { path, last: RefCell::default() };
+        let settings = Self { path, last: RefCell::default(), reloaded: Default::default() };
         let _ = settings.refresh();
         settings
     }
@@ -196,6 +201,7 @@ impl Settings {
                 Some(_) => parse(&fs::read_to_string(&self.path).with_context(doing)?, &self.path)?,
             };
             self.last.replace((stamp, Rc::new(config)));
+            self.reloaded.notify_one();
         }
         Ok(())
     }

@@ -22,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 impl Entry {
     /// Returns when the processes are gone and the record says so. A task then has its receipt.
     pub async fn kill(self: &Rc<Self>) -> Result<()> {
-        let is_starting = || self.record().terminal.life == Life::Queued && !self.awaits_setup();
+        let is_starting = || self.record().terminal.life == Life::Queued && !self.awaits_start();
         self.server.until(|| (!is_starting() || self.is_removed()).then_some(())).await;
         self.cancel_turn();
         self.end_processes().await?;

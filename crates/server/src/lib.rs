@@ -45,6 +45,8 @@ struct Server {
     link: link::Link,
     siphon: RefCell<Siphon>,
     parking: console::Parking,
+    queue: task::Queue,
+    keys: task::Keys,
     setups: setup::Setups,
     identities: errand_workspace::Identities,
     /// Each terminal that something is using. The rest are in the store alone.

@@ -148,7 +148,7 @@ impl Entry {
     /// Takes up a terminal that an earlier server left unfinished.
     pub fn recover(self: &Rc<Self>) {
         let (entry, life) = (Rc::clone(self), self.record().terminal.life);
-        if self.awaits_setup() {
+        if self.awaits_start() {
             spawn_local(entry.drive());
             return;
         }

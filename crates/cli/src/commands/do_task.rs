@@ -58,6 +58,9 @@ pub struct Args {
     /// The model that the agent uses
     #[arg(long)]
     model: Option<String>,
+    /// If a task was started with this key, start nothing and take that task
+    #[arg(long)]
+    key: Option<String>,
     #[command(flatten)]
     record: flags::Record,
     #[command(flatten)]
@@ -87,6 +90,7 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
         labels: args.record.label.into_iter().collect(),
         keep: args.record.keep,
         model: args.model,
+        key: args.key,
         check: args.check,
         setup: args.setup,
         base: args.base,
@@ -94,7 +98,7 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
         sandbox: args.sandbox.confinement()?,
     };
     let progress = Progress::start()?;
-    let task = session.call(&start)?;
+    let task = session.connected(start.key.is_some(), |client| client.call(&start))?;
     let race = task.task.as_ref().map(|task| task.race.clone()).unwrap_or_default();
     let _ = progress.tasks.set(if race.is_empty() { vec![task.id] } else { race.clone() });
     progress.bar.suspend(|| flags::announce(&task));
@@ -183,16 +187,16 @@ impl Progress {
         Ok(progress)
     }
 
-    fn announce(&self, ids: &[String], session: &mut Session) {
+    fn announce(&self, ids: &[String], is_working: bool, session: &mut Session) {
         let bar = self.bar.clone();
         super::inbox::announce_requests(ids.into(), session, move |text| bar.suspend(|| output::note(text)));
-        if self.bar.is_hidden() && !session.json {
+        if is_working && self.bar.is_hidden() && !session.json {
             output::note(format!("{} started", ids.join(", ")));
         }
     }
 
     fn follow_all(&self, ids: &[String], session: &mut Session) -> Result<()> {
-        self.announce(ids, session);
+        self.announce(ids, true, session);
         let wait = |ids, any| Wait { ids, until: Until::Settled, any, timeout: None, resumed: None };
         let mut working = ids.to_vec();
         while !working.is_empty() {
@@ -206,7 +210,8 @@ impl Progress {
 
     fn follow(&self, mut terminal: Terminal, session: &mut Session) -> Result<TerminalId> {
         let id = terminal.id;
-        self.announce(&[id.to_string()], session);
+        let is_working = terminal.task.as_ref().is_some_and(|task| task.phase != Phase::Queued);
+        self.announce(&[id.to_string()], is_working, session);
         while let Some(task) = terminal.task.filter(|task| !matches!(task.phase, Phase::Resting | Phase::Blocked)) {
             let activity = task.activity.unwrap_or_else(|| task.phase.to_string());
             self.bar.set_message(format!("{id} · {} · {}", task.agent, Inert::line(&activity)));

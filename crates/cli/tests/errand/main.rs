@@ -9,6 +9,7 @@ mod delegation;
 mod grants;
 mod history;
 mod in_place;
+mod queue;
 mod races;
 mod roles;
 mod sandbox;

@@ -84,6 +84,7 @@ CREATE TABLE keys (
     key      TEXT NOT NULL,
     request  BLOB NOT NULL,    -- a digest
     terminal INTEGER NOT NULL UNIQUE REFERENCES terminals ON DELETE CASCADE,
+    whole    INTEGER NOT NULL, -- every entrant of its race has been started
     PRIMARY KEY (holder, key)
 ) STRICT;
 

@@ -3,6 +3,7 @@
 mod approvals;
 mod events;
 mod history;
+mod queue;
 mod receipts;
 mod terminals;
 mod words;

@@ -162,10 +162,11 @@ impl Entry {
                 Error::conflict(format!("{} is busy with another turn", self.id)).hint("wait for it, and send again")
             );
         }
+        let phase = self.first_phase()?;
         self.jot(|record| (record.terminal.life, record.terminal.exit) = (Life::Queued, None));
         let started = async {
-            self.begin_turn(Phase::Preparing)?;
-            self.start_agent(&owner, prompt).await
+            self.begin_turn(phase)?;
+            self.start_or_enqueue(&owner, prompt).await
         };
         let started = started.await.inspect_err(|error| {
             self.jot(|record| record.terminal.life = Life::Exited);

@@ -33,7 +33,9 @@ impl Entry {
     }
 
     async fn step(self: &Rc<Self>) -> Result<()> {
-        if self.task()?.pending.is_some() {
+        if self.task()?.ticket.is_some() {
+            return Box::pin(self.dequeue()).await;
+        } else if self.task()?.pending.is_some() {
             return Box::pin(self.set_up_and_start()).await;
         }
         match self.next_step()? {

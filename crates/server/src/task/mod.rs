@@ -9,8 +9,10 @@ mod driver;
 mod gateway;
 mod hook;
 mod in_place;
+mod key;
 mod notify;
 mod offer;
+mod queue;
 mod race;
 mod results;
 mod retry;
@@ -28,7 +30,9 @@ use std::collections::BTreeMap;
 use conversation::Conversation;
 use errand_api::{Env, Error, Phase, Result, TaskSummary, TerminalId};
 use errand_workspace::{Git, Project, Snapshot, Store, Workspace};
+pub use key::Keys;
 pub use notify::Notify;
+pub use queue::Queue;
 use serde::{Deserialize, Serialize};
 use turn::Turn;
 
@@ -47,6 +51,7 @@ pub struct Task {
     snapshot: Snapshot,
     conversation: Conversation,
     pub turn: Turn,
+    ticket: Option<queue::Ticket>,
     /// The harvest that was last merged into the working tree, and the last that became a branch.
     applied: Option<errand_workspace::Harvest>,
     branched: Option<errand_workspace::Harvest>,

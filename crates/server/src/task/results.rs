@@ -96,7 +96,7 @@ impl Serve<Apply> for Peer {
         let taker = self.grant.holder().map(|id| self.server.entry(id)).transpose()?;
         // A sandbox's variables could name a git of its own.
         let (id, env) = (entry.id, if env.is_empty() || taker.is_some() { entry.owner().env } else { env });
-        if matches!(entry.record().phase(), Some(Phase::Preparing | Phase::Working | Phase::Settling))
+        if matches!(entry.record().phase(), Some(Phase::Queued | Phase::Preparing | Phase::Working | Phase::Settling))
             && entry.trouble().is_none()
         {
             return Err(Error::conflict(format!("{id} is still working")).hint(format!("wait with `errand wait {id}`")));

@@ -26,13 +26,21 @@ impl Entry {
         self.record().terminal.life == Life::Queued && self.task().is_ok_and(|task| task.pending.is_some())
     }
 
-    /// Starts a new task's agent, or leaves that to the driver if there is a set-up.
+    /// Starts a new task's agent, or leaves that to the driver if it is queued or has a set-up.
     pub(super) async fn begin(self: &Rc<Self>, owner: &Owner, prompt: &str) -> Result<()> {
         if self.task()?.pending.is_none() {
             self.make_ready(owner).await?;
+        } else {
+            self.move_to(owner, Workspace::reserve).await?;
+        }
+        self.start_or_enqueue(owner, prompt).await
+    }
+
+    /// For a turn that has a slot.
+    pub(super) async fn start_now(self: &Rc<Self>, owner: &Owner, prompt: &str) -> Result<()> {
+        if self.task()?.pending.is_none() {
             return self.start_agent(owner, prompt).await;
         }
-        self.move_to(owner, Workspace::reserve).await?;
         // A prompt may hold a secret, so it waits in memory, with the owner's keys.
         self.hold_owner(owner)?;
         self.server.link.hold(&key(self.id, "prompt"), prompt.into(), Vec::new());
@@ -47,10 +55,12 @@ impl Entry {
         self.warm_up(owner, result).await
     }
 
-    /// Refuses what needs an agent, where a set-up has kept it from starting.
+    /// Refuses what needs an agent, where the queue or a set-up has kept it from starting.
     pub fn check_started(&self) -> Result<()> {
         let id = self.id;
-        if self.awaits_setup() {
+        if self.is_queued() {
+            Err(Error::conflict(format!("{id} is queued")).hint(format!("wait with `errand wait {id}`")))
+        } else if self.awaits_setup() {
             Err(Error::conflict(format!("{id} is being set up")).hint(format!("wait with `errand wait {id}`")))
         } else if self.is_resting() && self.record().terminal.pid.is_none() {
             Err(Error::conflict(format!("the agent of {id} never started"))

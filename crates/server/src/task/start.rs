@@ -39,6 +39,12 @@ struct Source {
 
 impl Serve<StartTask> for Peer {
     async fn serve(&self, params: StartTask) -> Result<Terminal> {
+        let key = self.take_key(&params).await?;
+        if let Some(key) = &key
+            && let Some(task) = key.task().await?
+        {
+            return Ok(task);
+        }
         self.check_in_place(&params)?;
         let mut orders = Vec::new();
         for entrant in race::entrants(&params)? {
@@ -50,13 +56,14 @@ impl Serve<StartTask> for Peer {
         let started = async {
             for order in &orders {
                 let opening = openings.push_mut(role::opening(&order.params, source.introduction.clone())?);
-                entries.push(self.enter(order, &source, opening)?);
+                entries.push_mut(self.enter(order, &source, opening)?).line_up()?;
             }
             race::join(&entries, params.first);
+            key.iter().try_for_each(|key| key.give_to(&entries[0]))?;
             for ((entry, order), opening) in entries.iter().zip(&orders).zip(&openings) {
                 entry.begin(&order.plan.owner, opening).await?;
             }
-            Ok(())
+            key.iter().try_for_each(|key| key.confirm(&entries[0]))
         };
         if let Err(error) = started.await {
             for entry in &entries {
@@ -164,6 +171,7 @@ impl Peer {
             snapshot,
             conversation: Default::default(),
             turn: Turn::new(1),
+            ticket: None,
             applied: None,
             branched: None,
             handed: Default::default(),
