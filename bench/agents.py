@@ -122,6 +122,7 @@ def pages(project: Project, rounds: int) -> dict[str, float]:
         "ls": ["ls", "--all"],
         "search (common words)": ["search", "request cache"],
         "search (rare word)": ["search", "name9000x"],
+        "search (start of 1,111 words)": ["search", "name19"],
     }
     for argv in commands.values():
         if not subprocess.check_output(["errand", *argv], env=project.env, stderr=subprocess.DEVNULL):

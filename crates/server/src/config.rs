@@ -45,6 +45,8 @@ pub struct Terminals {
 pub struct Tasks {
     /// How many work at once.
     pub parallel: NonZero<usize>,
+    /// How many more may wait.
+    pub queued: usize,
     /// The time limit of a turn, and of a check.
     #[serde(deserialize_with = "duration")]
     pub timeout: Duration,
@@ -108,6 +110,7 @@ impl Default for Tasks {
     fn default() -> Self {
         Self {
             parallel: const { NonZero::new(16).unwrap() },
+            queued: 1000,
             timeout: Duration::from_hours(2),
             idle: Duration::from_mins(10),
             patience: Duration::from_mins(1),

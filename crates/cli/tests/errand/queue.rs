@@ -264,3 +264,20 @@ fn a_task_in_the_users_own_folder_never_queues() {
     start(&world, HOLD, &[]);
     assert_eq!(world.task("echo now > a", &["--in-place"])["outcome"], "done");
 }
+
+#[test]
+fn a_full_queue_refuses_more_and_loses_nothing() {
+    let world = World::with_repository(&[]);
+    world.configure("[tasks]\nparallel = 1\nqueued = 2\n");
+    world.task("true", &[]);
+    start(&world, HOLD, &[]);
+    start(&world, "true", &[]);
+    has(&world.errand(&["do", "shell,shell", "true"]).fails(1), "at most 2");
+    start(&world, "true", &[]);
+    has(&world.errand(&["do", "shell", "true", "--key", "k"]).fails(1), "at most 2");
+    has(&world.errand(&["send", "t1", "true"]).fails(1), "at most 2");
+    assert_eq!(phases(&world), ["resting", "working", "queued", "queued"]);
+    release(&world, "t2");
+    receipt(&world, "t3");
+    assert_eq!(world.task("echo free", &["--key", "k"])["answer"], "free\n");
+}

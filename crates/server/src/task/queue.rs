@@ -17,7 +17,6 @@ use crate::entry::Entry;
 use crate::link::key;
 use crate::scope::Owner;
 
-const MOST_QUEUED: usize = 1000;
 /// Each cancelled task is harvested in a sandbox, and a whole queue may be cancelled at once.
 const MOST_LEAVING: usize = 4;
 
@@ -122,19 +121,19 @@ impl Entry {
         let (server, slots) = (self.server, self.server.slots(Some(self.id)));
         let queued: Vec<_> = server.unfinished().into_iter().filter(|entry| entry.is_queued()).collect();
         let is_next_to_share = || !queued.iter().any(|other| other.above() == self.above());
-        let most = server.settings.get().tasks.parallel.get();
+        let tasks = &server.settings.get().tasks;
         // In the user's own folder, their edits during a wait would be taken for the task's.
         let cannot_wait = self.task()?.in_place;
         if cannot_wait
-            || queued.is_empty() && slots.has_free(most)
+            || queued.is_empty() && slots.has_free(tasks.parallel.get())
             || slots.can_share(&self.above()) && is_next_to_share()
         {
             Ok(Phase::Preparing)
-        } else if queued.len() < MOST_QUEUED {
+        } else if queued.len() < tasks.queued {
             Ok(Phase::Queued)
         } else {
-            Err(Error::limit(format!("{MOST_QUEUED} tasks are queued already"))
-                .hint("wait for some, end some with `errand kill`, or raise `tasks.parallel`"))
+            Err(Error::limit(format!("every slot is taken, and the queue holds at most {}", tasks.queued))
+                .hint("wait for some, end some with `errand kill`, or raise `tasks.parallel` or `tasks.queued`"))
         }
     }
 
