@@ -11,5 +11,5 @@ mod protocol;
 pub use daemon::{Daemon, Role, connect_or_start};
 pub use journal::Journal;
 pub use keeper::keep;
-pub use linux::{Mark, Process, Pty, Siphon, caller, foreground, raise_file_limit, release_memory};
+pub use linux::{Mark, Process, Pty, Siphon, caller, detach, foreground, raise_file_limit, release_memory};
 pub use protocol::{Channel, LISTENER, News, Order, PROTOCOL, Program};
