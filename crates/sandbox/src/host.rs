@@ -21,6 +21,8 @@ pub struct Host {
     pub(crate) private: Vec<PathBuf>,
     pub(crate) errand: PathBuf,
     pub(crate) proxy: UpstreamProxy,
+    /// Programs on PATH that must not be taken for bubblewrap.
+    pub(crate) suspects: Vec<PathBuf>,
 }
 
 impl Host {
@@ -34,7 +36,14 @@ impl Host {
         let needed = |name: &str| environment::passes(name) || guard::reads(name) || toolchains::reads(name);
         let proxy = UpstreamProxy::new(env);
         let env = env.iter().filter(|(name, value)| needed(name) && !value.is_empty());
-        Ok(Self { env: env.map(|(name, value)| (name.clone(), value.clone())).collect(), home, private, errand, proxy })
+        let env = env.map(|(name, value)| (name.clone(), value.clone())).collect();
+        Ok(Self { env, home, private, errand, proxy, suspects: Vec::new() })
+    }
+
+    /// Passes over a bubblewrap that a sandbox may have written, as it would run outside (P9).
+    #[must_use]
+    pub fn suspecting(self, is_exposed: impl Fn(&Path) -> bool) -> Self {
+        Self { suspects: self.find_all("bwrap").take_while(|path| is_exposed(path)).collect(), ..self }
     }
 
     /// The real path of a folder that may be a project or a mount (P3).

@@ -14,7 +14,7 @@ const INSTALL: &str = "`sudo apt install bubblewrap` (Debian, Ubuntu), `sudo dnf
 pub const ISOLATE: [&str; 5] = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-net"];
 
 pub fn find(host: &Host, trusted: impl FnMut(&PathBuf) -> bool) -> Result<PathBuf> {
-    host.find_all("bwrap").find(trusted).ok_or_else(|| {
+    host.find_all("bwrap").filter(|path| !host.suspects.contains(path)).find(trusted).ok_or_else(|| {
         Error::failed("the sandbox cannot start: bubblewrap (`bwrap`) is not on your PATH")
             .hint(format_args!("install it with {INSTALL}"))
     })

@@ -11,6 +11,7 @@ use errand_sandbox::Host;
 use errand_workspace::Exposed;
 use tokio::task::spawn_local;
 
+use crate::credentials::locate_key;
 use crate::rpc::Peer;
 use crate::{Server, blocking};
 
@@ -37,7 +38,8 @@ impl Serve<Examine> for Peer {
         let agents = patient.agents().into_iter().map(|agent| spawn_local(patient.clone().agent(agent)));
         let agents: Vec<_> = agents.collect();
 
-        let (host, state) = (patient.host.clone(), home.state());
+        let exposed = Exposed::open(&server.stores());
+        let (host, state) = (patient.host.clone().suspecting(|path| exposed.leads_through(path)), home.state());
         findings.extend(blocking(move || Ok(host.examine(&state))).await?);
         findings.push(patient.git().await);
         for agent in agents {
@@ -84,7 +86,12 @@ impl Patient {
                 Err(error) => warn(name, error),
             },
         };
-        vec![program]
+        let topic = format!("{name} login");
+        let login = locate_key(&self.server.daemon.home.config, name, &self.env).transpose();
+        // Settings that cannot be read have a finding of their own.
+        let login = login.filter(|_| self.server.settings.refresh().is_ok());
+        let login = login.map(|login| login.map_or_else(|error| warn(&topic, error), |how| Finding::ok(&topic, how)));
+        [program].into_iter().chain(login).collect()
     }
 
     fn find(&self, program: &str) -> Result<PathBuf> {

@@ -7,10 +7,11 @@ mod shelf;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use errand_api::{Result, TerminalId, Tier};
 use errand_sandbox::{Caches, Host, Policy};
+use errand_workspace::Exposed;
 pub use locks::is_lock_file;
 pub use project::{ProjectSettings, Recipe};
 use serde::{Deserialize, Serialize};
@@ -41,12 +42,13 @@ pub struct Warmth {
 }
 
 impl Server {
-    async fn has_overlays(&self, host: Host) -> Result<bool> {
+    async fn has_overlays(&self, host: Host, project: &Path) -> Result<bool> {
         let bwrap = host.find("bwrap");
         if let Some((_, known)) = self.setups.overlays.borrow().as_ref().filter(|(tried, _)| *tried == bwrap) {
             return Ok(*known);
         }
-        let state = self.daemon.home.state();
+        let (state, exposed) = (self.daemon.home.state(), Exposed::open(&self.stores()));
+        let host = host.suspecting(|path| path.starts_with(project) || exposed.leads_through(path));
         let works = blocking(move || Ok(host.has_overlays(&state))).await?;
         self.setups.overlays.replace(Some((bwrap, works)));
         Ok(works)
@@ -70,7 +72,7 @@ impl Entry {
         let warm = result.map(|result| result.join(shelf::CACHES));
         let owners = server.settings.get().sandbox.own_caches.unwrap_or(true) && host.has_caches();
 
-        let warmth = if (warm.is_some() || owners) && server.has_overlays(host).await? {
+        let warmth = if (warm.is_some() || owners) && server.has_overlays(host, &scope.project).await? {
             Warmth { caches: warm.map_or(Caches::None, |warm| Caches::Private { warm }), owners, copied: None }
         } else {
             // A copy takes time, so only a task that counts on its set-up gets one.

@@ -168,3 +168,76 @@ fn p9_a_projects_settings_are_the_owners_and_its_set_up_is_confined() {
     assert_eq!(world.task("cat deps/word", &["--setup", ""])["outcome"], "failed");
     assert!(!marker.exists());
 }
+
+#[test]
+fn p9_only_the_owners_own_snapshot_fills_what_others_use() {
+    let world = project();
+    let child = |prepare: &str| {
+        let script = format!("{prepare}; errand do shell 'cat ~/.cache/word' --setup '{SETUP}' --json");
+        let receipt: Value =
+            serde_json::from_str(text(&world.task(&script, &[])["answer"]).lines().next_back().unwrap()).unwrap();
+        assert_eq!(receipt["outcome"], "done", "{receipt:#}");
+        text(&receipt["answer"]).to_owned()
+    };
+    let childs = child("echo 2 >src/a");
+    assert!(!world.by("exec", "workspace", &[], "cat ~/.cache/word").succeeded);
+    assert_ne!(child("true"), childs);
+    let owners = word(&world, &["--setup", SETUP]);
+    assert_ne!(owners, childs);
+    assert_eq!(child("echo 2 >src/a"), owners);
+    assert_ne!(child("echo 2 >app.lock"), owners);
+    assert_eq!(world.by("exec", "workspace", &[], "cat ~/.cache/word").said, owners);
+}
+
+#[test]
+fn a_child_and_a_later_turn_have_what_the_set_up_made() {
+    let world = project();
+    let first = word(&world, &["--setup", SETUP]);
+    let receipt =
+        world.task("echo mine >~/.cache/own; errand do shell 'cat deps/word ~/.cache/word'", &["--setup", SETUP]);
+    assert_eq!(text(&receipt["answer"]).matches(first.trim()).count(), 2, "{receipt:#}");
+    world.errand(&["send", "t2", "cat deps/word ~/.cache/word ~/.cache/own"]).ok();
+    assert_eq!(world.receipt_of("t2")["answer"], format!("{first}{first}mine\n"));
+}
+
+#[test]
+fn p5_a_set_up_has_the_variables_and_carried_files_but_no_credential_and_writes_no_mount() {
+    let mut world = project();
+    world.write("deps.env", "carried\n");
+    world.write(".git/info/exclude", "*.env\n");
+    world.set("MY_TOKEN", "a-token-that-is-long");
+    let data = world.folder("data");
+    let probe = format!("echo $GIVEN $(cat deps.env) ${{MY_TOKEN:+token}} $(touch {data}/x 2>/dev/null && echo wrote)");
+    let setup = format!("{probe} >seen; touch ~/left");
+    let flags = ["--setup", &setup, "--env", "GIVEN=given", "--carry", "deps.env", "--credential", "env:MY_TOKEN"];
+    let receipt = world.task(
+        &format!("cat seen ~/left 2>/dev/null; {probe}"),
+        &[&flags[..], &["--mount", &format!("{data}:rw")]].concat(),
+    );
+    assert_eq!(receipt["answer"], "given carried\ngiven carried token wrote\n", "{receipt:#}");
+}
+
+#[test]
+fn a_projects_latest_result_goes_30_days_after_its_last_use() {
+    let world = project();
+    word(&world, &["--setup", SETUP]);
+    world.errand(&["rm", "t1"]).ok();
+    for (days, left) in [(29, 1), (31, 0)] {
+        world.sh(&format!("touch -h -d '{days} days ago' $ERRAND_HOME/sessions/default/setups/*/latest"));
+        world.errand(&["server", "restart"]).ok();
+        world.errand(&["ls"]).ok();
+        eventually("the result's removal", || results(&world) == left);
+    }
+}
+
+#[test]
+fn p9_a_task_that_starts_from_anothers_changes_fills_no_shared_cache() {
+    let world = project();
+    world.task("echo 2 >src/a", &[]);
+    let flags = ["--from", "t1", "--setup", SETUP];
+    let first = word(&world, &flags);
+    assert!(!world.by("exec", "workspace", &[], "cat ~/.cache/word").succeeded);
+    assert_eq!(word(&world, &["--from", "t2"]), first);
+    assert_ne!(word(&world, &flags), first);
+    assert_ne!(word(&world, &flags[2..]), first);
+}

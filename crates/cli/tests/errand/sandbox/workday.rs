@@ -135,3 +135,24 @@ fn git_knows_the_user_in_every_repository_and_tier() {
         has(&world.by(way, tier, &[], script).said, "Zoë \"Z\" Test <test@example.com>");
     }
 }
+
+#[test]
+fn a_change_of_the_users_git_identity_is_seen_at_once() {
+    let world = World::with_repository(&[("a", "1\n")]);
+    world.sh("git config --global include.path '~/work.conf'");
+    let (bin, log) = (world.folder("bin"), world.root.join("asked"));
+    let counting = format!("#!/bin/sh\necho >>{}\nexec {} \"$@\"", log.display(), world.sh("command -v git").trim());
+    world.write_program(format!("{bin}/git"), &counting);
+    let path = format!("{bin}:{}", world.sh("printf %s \"$PATH\""));
+    let exec = ["exec", "--sandbox", "workspace", "--", "sh", "-c", "grep name ~/.config/git/config"];
+    let name = || world.errand(&exec).env("PATH", &path).ok();
+    for (file, new) in [("~/.gitconfig", "Global"), ("~/work.conf", "Included"), (".git/config", "Local")] {
+        eventually("a start that runs no git", || {
+            let _ = std::fs::remove_file(&log);
+            name();
+            !log.exists()
+        });
+        world.sh(&format!("git config --file {file} user.name {new}"));
+        has(&name(), new);
+    }
+}
