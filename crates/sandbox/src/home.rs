@@ -33,27 +33,6 @@ pub(crate) fn seed_home(dir: &Path, relative: &Path, content: &[u8]) -> Result<(
     if home_dir(dir).join(relative).symlink_metadata().is_ok() { Ok(()) } else { write_home(dir, relative, content) }
 }
 
-/// Removes a sandbox's folder, with the read-only folders that Go's cache and overlays leave in it.
-pub fn discard(dir: &Path) -> Result<()> {
-    remove(dir).with_context(|| format!("cannot remove {}", dir.display()))
-}
-
-fn remove(dir: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(dir) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
-        Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
-            let mut folders = vec![dir.to_owned()];
-            while let Some(folder) = folders.pop() {
-                fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
-                let entries = fs::read_dir(&folder)?.flatten();
-                folders.extend(entries.filter(|e| e.file_type().is_ok_and(|kind| kind.is_dir())).map(|e| e.path()));
-            }
-            fs::remove_dir_all(dir)
-        }
-        done => done,
-    }
-}
-
 /// Makes the private folders of a layout, and the mount points and links that lie in them. The links that it made are
 /// taken out of the layout.
 pub(crate) fn furnish(layout: &mut Layout) -> Result<()> {

@@ -25,7 +25,7 @@ pub use egress::{
     Access, Address, Credential, Egress, Mask, Observer, Protocol, ROUTE_URL, Route, Rules, Site, Traffic,
     UpstreamProxy, expand,
 };
-pub use home::{discard, home_dir, write_home};
+pub use home::{home_dir, write_home};
 pub use host::Host;
-pub use linux::{Launch, Sandbox, Starting, inner_stage, prepare, usual_limits};
+pub use linux::{Launch, Sandbox, Starting, inner_stage, prepare, unmounted, usual_limits};
 pub use policy::{Caches, MemoryFile, Mount, Policy};

@@ -60,7 +60,7 @@ pub struct Policy {
     pub tier: Tier,
     /// The tier decides whether it is writable.
     pub project: Mount,
-    /// Holds the private home, temp and cache layers, from one launch to the next. Remove it with [`crate::discard`].
+    /// Holds the private home, temp and cache layers, from one launch to the next.
     pub dir: PathBuf,
     pub cwd: PathBuf,
     /// Paths from [`crate::Host::admit`], or errand's own parts. The strict tier makes all of them read-only.

@@ -64,10 +64,14 @@ impl Server {
                 Ok((self.link.spawn(key, program, &stdio).await?, None))
             }
             Place::Sandbox(sandbox) => {
-                let (launch, starting) = errand_sandbox::prepare(&sandbox.0, &sandbox.1, &argv)?;
+                let ((host, policy), exposed) = (*sandbox, errand_workspace::Exposed::open(&self.stores()));
+                errand_sandbox::unmounted(&policy.dir).await;
+                let host = host.suspecting(|path| exposed.leads_through(path));
+                let (launch, starting) = errand_sandbox::prepare(&host, &policy, &argv)?;
                 let program =
                     Program { argv: launch.argv, env: launch.env, cwd: "/".into(), umask, controlling: false, mark };
                 stdio.extend(shared(launch.fds));
+                stdio.swap(2, errand_sandbox::Launch::STDERR);
                 let pid = self.link.spawn(key, program, &stdio).await?;
                 // Our copies would hide the death of a sandbox that fails to start.
                 drop(stdio);

@@ -40,7 +40,9 @@ impl Host {
         let [lower, upper, work] = &layers;
         let works = layers.iter().all(|layer| fs::create_dir_all(layer).is_ok())
             && self.probe(&["--overlay-src", lower, "--overlay", upper, work, lower]).is_ok();
-        let _ = crate::discard(&folder);
+        // The kernel leaves an empty folder there that nobody may open.
+        let _ = fs::remove_dir(folder.join("work/work"));
+        let _ = fs::remove_dir_all(&folder);
         works
     }
 

@@ -14,9 +14,10 @@ use errand_api::{Context, Error, Published, Result};
 use rustix::fs::MemfdFlags;
 
 use super::cgroup::Cgroup;
+use super::overlays::Overlays;
 use super::watchdog::Bounds;
 use super::wire::{self, ARGUMENTS, Plan, STDERR, Start};
-use super::{Sandbox, bwrap};
+use super::{Sandbox, bwrap, root_only};
 use crate::guard::Guard;
 use crate::host::real_path;
 use crate::layout::{Part, layout};
@@ -25,13 +26,20 @@ use crate::{Host, Mount, Policy, environment, home, settings, toolchains};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// A command to start with exactly this environment, and with `fds[i]` as descriptor `3 + i`. Close these copies once
-/// it has started, as their closing is what tells [`Starting`] of a failure.
+/// A command to start with exactly this environment, and with `fds[i]` as descriptor `3 + i`, but see
+/// [`Launch::STDERR`]. Close these copies once it has started, as
+/// their closing is what tells [`Starting`] of a failure.
 #[derive(Debug)]
 pub struct Launch {
     pub argv: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub fds: Vec<OwnedFd>,
+}
+
+impl Launch {
+    /// This descriptor and descriptor 2 must trade places. Bubblewrap's complaints then come to errand, and the stage
+    /// gives the program its standard error back.
+    pub const STDERR: usize = STDERR as usize;
 }
 
 /// A sandbox whose program has not started yet. Dropping it ends the sandbox.
@@ -42,6 +50,8 @@ pub struct Starting {
     bounds: Bounds,
     cgroup: Unclaimed,
     published: Vec<(Published, OwnedFd)>,
+    /// How many there are, and the folder of their layers.
+    overlays: (usize, PathBuf),
 }
 
 /// A cgroup that is removed unless a sandbox takes it over.
@@ -75,6 +85,8 @@ pub fn prepare(host: &Host, policy: &Policy, argv: &[String]) -> Result<(Launch,
     let (cgroup, cgroup_fd) = Cgroup::create(bounds.memory, bounds.processes).unzip();
     let cgroup = Unclaimed(cgroup);
 
+    let is_root = rustix::process::geteuid().is_root();
+    let layered = layout.iter().filter(|(_, part)| matches!(part, Part::Layered { .. }));
     let plan = Plan {
         argv: argv.to_vec(),
         env: environment::environment(host, policy),
@@ -86,9 +98,12 @@ pub fn prepare(host: &Host, policy: &Policy, argv: &[String]) -> Result<(Launch,
         processes: bounds.processes,
         file_size: bounds.file_size,
         writable: layout.iter().filter(|(_, part)| Part::is_writable(part)).map(|(at, _)| at.clone()).collect(),
+        overlays: layered.map(|(at, _)| at.clone()).collect(),
+        root_only: is_root.then(root_only::find).into_iter().flatten().map(Into::into).collect(),
         expected,
     };
-    let arguments = bwrap::arguments(&layout, rustix::process::geteuid().is_root());
+    let overlays = (plan.overlays.len(), policy.dir.clone());
+    let arguments = bwrap::arguments(&layout, is_root);
     let arguments: Vec<u8> = arguments.iter().flat_map(|word| word.as_bytes().iter().copied().chain([0])).collect();
     let descriptors = || {
         let ((lifeline, inner), (complaints, complain)) = (wire::pair()?, io::pipe()?);
@@ -98,12 +113,10 @@ pub fn prepare(host: &Host, policy: &Policy, argv: &[String]) -> Result<(Launch,
     };
     let (lifeline, complaints, fds) = descriptors().context("cannot prepare the sandbox")?;
 
-    // Bubblewrap complains on descriptor 2, so a shell swaps that with the pipe, and the stage swaps it back.
-    let swap = format!(r#"exec "$@" 9>&2 2>&{STDERR} {STDERR}>&9 9>&-"#);
-    let (bwrap, stage) = (bwrap.to_string_lossy(), format!("{OWN_BIN}/errand"));
-    let argv = ["/bin/sh", "-c", &swap, "sh", &bwrap, "--args", &ARGUMENTS.to_string(), &stage, "__stage"];
-    let launch = Launch { argv: argv.map(String::from).into(), env: BTreeMap::new(), fds };
-    Ok((launch, Starting { lifeline, complaints, bounds, cgroup, published }))
+    let argv = [&*bwrap.to_string_lossy(), "--args", &ARGUMENTS.to_string(), &format!("{OWN_BIN}/errand"), "__stage"]
+        .map(String::from);
+    let launch = Launch { argv: argv.into(), env: BTreeMap::new(), fds };
+    Ok((launch, Starting { lifeline, complaints, bounds, cgroup, published, overlays }))
 }
 
 /// Checks each named mount again, as another sandbox may have put a link in its place since it was admitted. The stage
@@ -146,10 +159,12 @@ impl Starting {
     /// Resolves once the program runs, confined.
     pub async fn started(mut self) -> Result<Sandbox> {
         let first = tokio::time::timeout(PATIENCE, wire::next::<Start>(self.lifeline.as_fd())).await;
-        if let Ok(Ok((start, fds))) = first {
+        if let Ok(Ok((start, mut fds))) = first {
             let in_cgroup = start?.in_cgroup;
             let cgroup = self.cgroup.0.take_if(|_| in_cgroup);
-            return Sandbox::new(self.lifeline, fds, self.bounds, cgroup, self.published);
+            let (count, dir) = &self.overlays;
+            let overlays = Overlays::hold(fds.split_off(fds.len().saturating_sub(*count)), dir);
+            return Sandbox::new(self.lifeline, fds, overlays, self.bounds, cgroup, self.published);
         }
         let mut words = Vec::new();
         // The pipe may still be open, and what was read by then is all there is.

@@ -6,7 +6,9 @@ mod cgroup;
 mod confine;
 mod examine;
 mod launch;
+mod overlays;
 mod root;
+mod root_only;
 mod sandbox;
 mod splice;
 mod stage;
@@ -17,6 +19,7 @@ use std::ffi::OsStr;
 use std::os::fd::{AsRawFd, OwnedFd};
 
 pub use launch::{Launch, Starting, prepare};
+pub use overlays::unmounted;
 use rustix::fs::{Mode, OFlags};
 pub use sandbox::Sandbox;
 pub(crate) use splice::join;

@@ -14,6 +14,7 @@ use tokio::net::{TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 
 use super::cgroup::Cgroup;
+use super::overlays::Overlays;
 use super::watchdog::{Bounds, Meter};
 use super::wire::{self, Ended, Order};
 use crate::Egress;
@@ -37,6 +38,8 @@ struct Parts {
     /// The proxy's, if any, then one for each published port.
     listeners: Vec<OwnedFd>,
     hit: OnceLock<LimitHit>,
+    /// Not saved: whoever closes them last may have to wait for the disk.
+    _overlays: Overlays,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -51,22 +54,23 @@ impl Sandbox {
     pub(super) fn new(
         lifeline: OwnedFd,
         from_stage: Vec<OwnedFd>,
+        overlays: Overlays,
         bounds: Bounds,
         cgroup: Option<Cgroup>,
         published: Vec<(Published, OwnedFd)>,
     ) -> Result<Self> {
         let (published, listeners): (_, Vec<_>) = published.into_iter().unzip();
         let fds = [lifeline].into_iter().chain(from_stage).chain(listeners).collect();
-        Self::assemble(Note { version: VERSION, bounds, cgroup, published }, fds)
+        Self::assemble(Note { version: VERSION, bounds, cgroup, published }, fds, overlays)
     }
 
-    fn assemble(note: Note, mut fds: Vec<OwnedFd>) -> Result<Self> {
+    fn assemble(note: Note, mut fds: Vec<OwnedFd>, _overlays: Overlays) -> Result<Self> {
         let listeners = fds.split_off(fds.len().min(5));
         let complete = matches!(listeners.len().checked_sub(note.published.len()), Some(0 | 1));
         let (Ok([lifeline, stage, proc, temp, shm]), true) = (<[_; 5]>::try_from(fds), complete) else {
             return Err(Error::failed("some of the sandbox's descriptors are missing").hint("raise `ulimit -n`"));
         };
-        Ok(Self(Arc::new(Parts { note, lifeline, stage, proc, temp, shm, listeners, hit: OnceLock::new() })))
+        Ok(Self(Arc::new(Parts { note, lifeline, stage, proc, temp, shm, listeners, hit: OnceLock::new(), _overlays })))
     }
 
     pub fn save(&self) -> (String, Vec<BorrowedFd<'_>>) {
@@ -77,7 +81,7 @@ impl Sandbox {
 
     pub fn restore(note: &str, fds: Vec<OwnedFd>) -> Result<Self> {
         match serde_json::from_str(note).context("cannot read the note of a running sandbox")? {
-            note @ Note { version: VERSION, .. } => Self::assemble(note, fds),
+            note @ Note { version: VERSION, .. } => Self::assemble(note, fds, Overlays::default()),
             _ => Err(Error::failed("this sandbox was started by a newer errand").hint("run that version")),
         }
     }

@@ -11,6 +11,7 @@ use std::process::{Command, exit};
 
 use errand_api::{Context, Error, Inert, Result};
 use rustix::event::{PollFd, PollFlags};
+use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, FdFlags};
 use rustix::net::{AddressFamily, RecvFlags, SocketFlags, SocketType};
 use rustix::process::{self, DumpableBehavior, Pid, PidfdFlags, Signal, WaitOptions, WaitStatus};
@@ -51,7 +52,7 @@ fn start(lifeline: &OwnedFd) -> Result<(Pid, OwnedFd)> {
         }
     }
     if process::geteuid().is_root() {
-        root::disarm().context("cannot take root's powers away in the sandbox")?;
+        root::disarm(&plan.root_only).context("cannot take root's powers away in the sandbox")?;
     }
     let (handles, children) = open(&plan).context("cannot set up the sandbox")?;
 
@@ -107,6 +108,9 @@ fn open(plan: &Plan) -> io::Result<(Vec<OwnedFd>, OwnedFd)> {
         rustix::net::listen(&listener, 4096)?;
         listener.set_nonblocking(true)?;
         handles.push(listener.into());
+    }
+    for overlay in &plan.overlays {
+        handles.push(rustix::fs::open(overlay, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?);
     }
     // SAFETY: the set is initialised, and the call returns a new descriptor or -1.
     match unsafe { libc::signalfd(-1, &block(&[libc::SIGCHLD]), libc::SFD_CLOEXEC) } {

@@ -1,6 +1,7 @@
 //! What the host and the inner stage say to each other, as JSON packets with descriptors attached.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
@@ -40,11 +41,15 @@ pub struct Plan {
     pub processes: u64,
     pub file_size: u64,
     pub writable: Vec<PathBuf>,
+    pub overlays: Vec<PathBuf>,
+    /// What to cover up, if the owner is root.
+    pub root_only: Vec<OsString>,
     /// The device and inode that the host checked, for each named mount.
     pub expected: Vec<(PathBuf, u64, u64)>,
 }
 
-/// The stage's first packet. It carries the stage's pidfd, `/proc`, `/tmp`, `/dev/shm` and the proxy's listener, if any.
+/// The stage's first packet. It carries the stage's pidfd, `/proc`, `/tmp`, `/dev/shm`, the proxy's listener, if any,
+/// and each overlay.
 pub type Start = Result<Ready, Error>;
 
 #[derive(Serialize, Deserialize)]
@@ -74,7 +79,7 @@ pub fn pair() -> io::Result<(OwnedFd, OwnedFd)> {
 
 /// Never blocks.
 pub fn send(socket: impl AsFd, message: &impl Serialize, fds: &[BorrowedFd]) -> io::Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(8))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(32))];
     let mut attached = SendAncillaryBuffer::new(&mut space);
     attached.push(SendAncillaryMessage::ScmRights(fds));
     let packet = serde_json::to_vec(message)?;
@@ -84,7 +89,7 @@ pub fn send(socket: impl AsFd, message: &impl Serialize, fds: &[BorrowedFd]) -> 
 
 /// Never blocks. The end of the stream is `UnexpectedEof`.
 pub fn receive<T: DeserializeOwned>(socket: impl AsFd, flags: RecvFlags) -> io::Result<(T, Vec<OwnedFd>)> {
-    let (mut packet, mut space) = ([0; 16 << 10], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(8))]);
+    let (mut packet, mut space) = ([0; 16 << 10], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(32))]);
     let mut attached = RecvAncillaryBuffer::new(&mut space);
     let flags = flags | RecvFlags::DONTWAIT | RecvFlags::CMSG_CLOEXEC;
     let length = loop {

@@ -116,6 +116,18 @@ async fn p2_root_cannot_read_root_only_files_or_change_devices() {
     let owner = Owner::new();
     assert_barred(&owner, &["secret", "keys/open"].map(|name| format!("cat /usr/local/etc/{name}"))).await;
     assert_eq!(owner.inside("cat /usr/local/etc/public; echo >/dev/null").await.ok(), "hush");
+    // The search for them is remembered, and every kind of change must end that.
+    for change in [
+        "mkdir -m 755 new; echo hush >new/file",
+        "echo hush >keys/next; mv keys/next new/file",
+        "chmod 600 new/file",
+        "mount -t tmpfs -o mode=755 none new; echo hush >new/late",
+    ] {
+        owner.outside(&format!("set -e; umask 77; cd /usr/local/etc; {change}")).await.ok();
+        assert_barred(&owner, &["cat /usr/local/etc/new/*".into()]).await;
+        owner.outside("chmod 644 /usr/local/etc/new/*").await.ok();
+        assert_eq!(owner.inside("cat /usr/local/etc/new/*").await.ok(), "hush");
+    }
     assert_eq!(owner.inside("find /proc -maxdepth 1 -type f ! -perm -o=r").await.ok(), "");
     // The host's devices and kernel settings are the very same files, so the test only looks at their mounts.
     for path in ["/dev/null", "/proc/sys"] {

@@ -27,7 +27,7 @@ pub struct Owner {
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        errand_sandbox::discard(&self.state).unwrap();
+        errand_workspace::remove_tree(&self.state).unwrap();
     }
 }
 
@@ -104,8 +104,9 @@ pub fn spawn(launch: Launch, stdin: Stdio) -> Child {
     unsafe {
         command.pre_exec(move || {
             libc::setsid();
+            libc::dup2(2, Launch::STDERR as i32);
             for (number, fd) in (3..).zip(&fds) {
-                libc::dup2(fd.as_raw_fd(), number);
+                libc::dup2(fd.as_raw_fd(), if number == Launch::STDERR { 2 } else { number as i32 });
             }
             Ok(())
         })

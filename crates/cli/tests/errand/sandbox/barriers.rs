@@ -147,3 +147,21 @@ fn bad_flags_are_named_and_start_nothing() {
     has(&world.by("exec", "none", &["--offline"], "true").said, "--offline needs a sandbox");
     assert_eq!(world.errand(&["ls", "--all", "--json"]).ok(), "[]\n");
 }
+
+#[test]
+fn p9_a_bubblewrap_that_a_sandbox_could_have_written_is_never_run() {
+    let mut world = World::with_repository(&[("a", "1\n")]);
+    world.write(world.home.join(".cargo/registry/package"), "");
+    let (other, marker) = (world.folder("other"), world.root.join("marker"));
+    let planted = format!("#!/bin/sh\n: >{}\nexec {} \"$@\"", marker.display(), world.sh("command -v bwrap").trim());
+    world.write_program("bin/bwrap", &planted);
+    world.set("PATH", format!("{}/bin:{}", world.project.display(), world.sh("printf %s \"$PATH\"")));
+    assert!(world.by("exec", "workspace", &["--cwd", &other], "true").succeeded);
+    std::fs::remove_file(&marker).unwrap();
+
+    for flags in [&[][..], &["--cwd", &other]] {
+        world.errand(&["server", "restart"]).ok();
+        assert!(world.by("exec", "workspace", flags, "test -e ~/.cargo/registry/package").succeeded);
+    }
+    assert!(!marker.exists());
+}
