@@ -5,6 +5,7 @@ Programs come from PATH, and the model is tests/kit/mock_model.py. Samples are i
 "task" is `errand do claude` on a prompt that edits one file, with the server running. "bare" is the same interactive
 Claude Code on a PTY, with a fresh home as a task has, from its start until its Stop hook runs. "receipt" is from the
 agent's report that its turn is done until `errand do` has returned. "ls" and "search" are whole commands.
+The targets are task/bare under 1.10, a receipt within 100 ms, and a page in under 20 ms.
 """
 
 import argparse
@@ -122,7 +123,7 @@ def pages(project: Project, rounds: int) -> dict[str, float]:
         "ls": ["ls", "--all"],
         "search (common words)": ["search", "request cache"],
         "search (rare word)": ["search", "name9000x"],
-        "search (start of 1,111 words)": ["search", "name19"],
+        "search (start of a word)": ["search", "nam"],
     }
     for argv in commands.values():
         if not subprocess.check_output(["errand", *argv], env=project.env, stderr=subprocess.DEVNULL):

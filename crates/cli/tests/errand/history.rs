@@ -119,6 +119,7 @@ fn any_text_is_a_query() {
     world.task("yes filler | head -n 5000; echo NEEDLE; yes filler | head -n 50000", &[]);
     has(&world.errand(&["search", "needle", "--limit", "1"]).ok(), "filler NEEDLE filler");
     has(&log(&world, "t3")[1], "bytes left out]");
+    assert_eq!([8, 9].map(|words| found(&world, &"needl ".repeat(words)).len()), [2, 0]);
 }
 
 #[test]
@@ -187,4 +188,32 @@ fn a_long_list_says_what_it_left_out() {
     has(&page.stderr, "--before t3");
     let rest = world.errand(&["ls", "--all", "--before", "t3"]).output();
     assert_eq!((rest.stdout.lines().count(), &*rest.stderr), (3, ""));
+}
+
+#[test]
+fn the_log_has_a_retrys_prompt_and_only_so_many_steps() {
+    let world = World::with_repository(&[]);
+    let hook = |event: Value| json!({ "jsonrpc": "2.0", "id": 1, "method": "task.hook", "params": { "event": event } });
+    let step = |text: String| {
+        hook(json!({ "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": { "command": text } }))
+    };
+    world.write("steps", format!("{}\n{}", step("x".repeat(2000)), format!("{}\n", step("y".into())).repeat(2005)));
+    world.task("test -e done || errand connect < steps > done", &["--check", "false", "--retries", "1"]);
+    let (mut said, mut cursor) = (Vec::new(), json!(0));
+    while !cursor.is_null() {
+        let page = world.errand(&["log", "t1", "--json", "--limit", "1000", "--cursor", &cursor.to_string()]).json();
+        said.extend(items(&page).iter().map(|remark| text(&remark["text"]).to_owned()));
+        cursor = page["next"].clone();
+    }
+    has(&said[1], "x\n[errand: 1005 bytes left out]");
+    assert_eq!(said[2001..2003], ["[errand: each step after the first 2000 is left out]", "done, check failed"]);
+    has(&said[2003], "ERRAND_CHECK_OUTPUT");
+}
+
+#[test]
+fn the_log_has_what_an_agent_asked() {
+    let mut world = World::with_repository(&[]);
+    let _model = Model::start(&mut world);
+    world.errand(&["do", "claude", "MOCK_ASK"]).fails(3);
+    has(&log(&world, "t1")[1], "1 question Which colour?");
 }

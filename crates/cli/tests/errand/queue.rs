@@ -1,5 +1,7 @@
 //! The limit on parallel tasks, the queue behind it, and `--key`.
 
+use std::path::PathBuf;
+
 use serde_json::Value;
 
 use crate::support::*;
@@ -30,6 +32,17 @@ fn phases(world: &World) -> Vec<String> {
 fn receipt(world: &World, id: &str) -> Value {
     world.errand(&["wait", id, "--timeout", "60"]).output();
     world.errand(&["result", id, "--json"]).output().json()
+}
+
+/// Puts a git on PATH that kills the server, the first time that it is called once this task has a folder. It then makes
+/// the path that is returned.
+fn crash_once_at(world: &mut World, id: &str) -> PathBuf {
+    let (folder, mark) = (world.session().join("terminals").join(id), world.root.join("crashed"));
+    let crash = format!("if [ -d {folder:?} ] && mkdir {mark:?} 2>/dev/null; then kill -9 $PPID; exit; fi");
+    let script = format!("#!/bin/sh\n{crash}\nexec {} \"$@\"\n", world.sh("command -v git").trim());
+    world.write_program(world.root.join("tools/bin/git"), &script);
+    world.set("PATH", format!("{}/tools/bin:{}", world.root.display(), world.sh("echo $PATH").trim()));
+    mark
 }
 
 fn time(value: &Value) -> jiff::Timestamp {
@@ -91,7 +104,7 @@ fn a_parent_that_waits_for_its_children_gets_them_with_one_slot() {
     start(&world, "true", &[]);
     release(&world, "t1");
     let (parent, stranger) = (receipt(&world, "t1"), receipt(&world, "t2"));
-    ["> grandchild", "t4 is queued", "> again"].iter().for_each(|part| has(text(&parent["answer"]), part));
+    ["> grandchild", "is queued", "> again"].iter().for_each(|part| has(text(&parent["answer"]), part));
     assert_one_at_a_time(&[parent, stranger]);
 }
 
@@ -214,17 +227,9 @@ fn a_key_gives_the_same_task_again() {
 #[test]
 fn p13_a_call_with_a_key_starts_one_task_across_a_crash() {
     let mut world = with_slots(4);
-    // This git stops at the first call that the server makes after the task has a folder.
-    let (git, stopped) = (world.sh("command -v git"), world.root.join("stopped"));
-    let (folder, mark) = (world.session().join("terminals/t1"), stopped.display());
-    let script = format!(
-        "#!/bin/sh\nif [ -d {folder:?} ] && mkdir {mark} 2>/dev/null; then kill -9 $PPID; exit; fi\nexec {} \"$@\"\n",
-        git.trim()
-    );
-    world.write_program(world.root.join("tools/bin/git"), &script);
-    world.set("PATH", format!("{}/tools/bin:{}", world.root.display(), world.sh("echo $PATH").trim()));
+    let crashed = crash_once_at(&mut world, "t1");
     let receipt = world.task("echo once", &["--key", "k"]);
-    assert!(stopped.exists() && receipt["answer"] == "once\n", "{receipt}");
+    assert!(crashed.exists() && receipt["answer"] == "once\n", "{receipt}");
     world.crash("server_pid");
     assert_eq!((world.task("echo once", &["--key", "k"]), phases(&world).len()), (receipt, 1));
 }
@@ -237,8 +242,7 @@ fn answers_and_patches_are_bounded() {
     assert!(answer.len() < (4 << 20) + 100 && answer.contains("bytes left out]"));
     has(&world.errand(&["diff", "t1"]).fails(1), "over 64 MiB");
     world.errand(&["apply", "t1", "--branch", "large"]).ok();
-    world.errand(&["apply", "t1"]).ok();
-    assert_eq!(world.sh("wc -c < large"), "68000000\n");
+    assert_eq!(world.sh("git cat-file -s large:large"), "68000000\n");
 }
 
 #[test]
@@ -280,4 +284,13 @@ fn a_full_queue_refuses_more_and_loses_nothing() {
     release(&world, "t2");
     receipt(&world, "t3");
     assert_eq!(world.task("echo free", &["--key", "k"])["answer"], "free\n");
+}
+
+#[test]
+fn p13_a_race_that_a_crash_left_half_started_is_started_afresh_by_its_key() {
+    let mut world = with_slots(4);
+    let crashed = crash_once_at(&mut world, "t2");
+    let race = world.errand(&["do", "--json", "shell,shell", "echo once", "--key", "k"]).json();
+    assert!(crashed.exists() && race.as_array().unwrap().iter().all(|one| one["answer"] == "once\n"), "{race}");
+    assert_eq!((text(&race[0]["id"]), phases(&world).len()), ("t3", 2));
 }

@@ -4,6 +4,8 @@ use regex::{Regex, RegexBuilder};
 
 /// A shorter word must match whole: too many begin with it.
 const PREFIX_CHARS: usize = 3;
+/// A long prefix is read in full before the first result, so a query with more words matches each whole.
+const MOST_PREFIXES: usize = 8;
 const BYTES_BEFORE: usize = 40;
 const EXCERPT_BYTES: usize = 160;
 
@@ -34,9 +36,10 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// An FTS5 query in which all of `text` is quoted. There is none if it has no words.
 pub fn query(text: &str) -> Option<String> {
+    let is_short = words(text).count() <= MOST_PREFIXES;
     let phrase = |word: &str| {
         let last = word.chars().rev().take_while(|c| c.is_alphanumeric() && !is_unspaced(*c)).count();
-        format!("\"{}\"{} ", spaced(word).replace('"', " "), if last >= PREFIX_CHARS { "*" } else { "" })
+        format!("\"{}\"{} ", spaced(word).replace('"', " "), if is_short && last >= PREFIX_CHARS { "*" } else { "" })
     };
     Some(words(text).map(phrase).collect::<String>()).filter(|query| !query.is_empty())
 }
