@@ -22,7 +22,7 @@ pub struct Args {
 
 pub fn run(Args { task, turn, paging: Paging { limit, cursor } }: Args, session: &mut Session) -> Result<u8> {
     let page = session.call(&ReadLog { id: task, turn, limit, cursor })?;
-    paging::show(session, &page, render)
+    paging::show(session, &page, |remarks| session.label(render(remarks)))
 }
 
 /// Every line of a text is indented, so none can pass for a label.

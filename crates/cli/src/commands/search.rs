@@ -26,5 +26,5 @@ pub fn run(Args { text, paging: Paging { limit, cursor } }: Args, session: &mut 
         let day = zone.to_datetime(time.0).date();
         [id.to_string(), day.to_string(), agent.clone(), format!("{kind} {turn}"), excerpt.clone()]
     };
-    paging::show(session, &page, |hits| output::table(hits.iter().map(row)))
+    paging::show(session, &page, |hits| session.label(output::table(hits.iter().map(row))))
 }

@@ -12,6 +12,11 @@ pub fn answer(world: &World, script: &str, flags: &[&str]) -> String {
     text(&receipt["answer"]).into()
 }
 
+/// A child's answer, as a sandbox gets it.
+pub fn quoted(answer: &str) -> String {
+    answer.lines().map(|line| format!("> {line}\n")).collect()
+}
+
 /// Runs a script in a sandbox that works in the user's own folder.
 pub fn in_place(world: &World, script: &str) -> Call {
     world.errand(&["exec", "--sandbox", "workspace", "--", "sh", "-ec", script])
@@ -26,7 +31,7 @@ fn a_child_starts_from_its_parents_present_files_and_is_applied_there() {
         errand do shell 'basename $PWD; cat ../a.txt new.txt ../.env; git log --format=%s; echo child >> b.txt' 2>/dev/null
         errand apply t2; errand apply t2; cat b.txt"#;
     let said = answer(&world, script, &["--carry", ".env"]);
-    has(&said, "lib\nuser\nparent\nuncommitted\ncarried\nChanges made by the task\nby the parent\nfirst\n");
+    has(&said, &quoted("lib\nuser\nparent\nuncommitted\ncarried\nChanges made by the task\nby the parent\nfirst\n"));
     has(&said, "applied t2 to 1 file");
     assert!(said.ends_with("t2 has nothing new to apply\nb\nchild\n"), "{said}");
     assert_eq!(world.sh("git status --porcelain"), "");
@@ -50,8 +55,8 @@ fn a_grandchild_builds_on_both_and_sees_no_other_tasks_results() {
         errand do shell 'echo 2 >> a; errand exec -- errand do shell \"sh look\"'
         errand apply t2; errand do shell 'sh look'";
     let said = answer(&world, script, &[]);
-    has(&said, "0\n1\n2\nunseen");
-    has(&said, "0\n1\nseen");
+    has(&said.replace("> ", ""), "0\n1\n2\nunseen");
+    has(&said, &quoted("0\n1\nseen"));
 }
 
 #[test]
@@ -109,7 +114,7 @@ fn p9_nothing_that_a_parent_plants_in_its_clone_runs_on_the_host() {
         errand do shell 'cat file; echo child >> file'; errand apply t2",
         plant(&world)
     );
-    has(&answer(&world, &script, &[]), "planted\nmore\n");
+    has(&answer(&world, &script, &[]), &quoted("planted\nmore\n"));
     assert!(!world.root.join("marker").exists());
     world.sh(&format!("cd $(find $ERRAND_HOME -path '*/t1/work/clone{}'); git add -A", world.project.display()));
     assert!(world.root.join("marker").exists());
@@ -123,7 +128,7 @@ fn p9_a_repository_planted_in_the_users_folder_runs_nothing_on_the_host() {
             "(mkdir -p {folder}; cd {folder}; {}); errand do shell '{look}; echo child > made'; errand apply t2",
             plant(&world)
         );
-        has(&in_place(&world, &script).ok(), "planted\nmore\n");
+        has(&in_place(&world, &script).ok(), &quoted("planted\nmore\n"));
         assert_eq!(world.read("made"), "child\n");
 
         // A later sandbox seals that `.git`, which does not make it the user's.
@@ -151,7 +156,7 @@ fn p9_a_planted_pointer_or_included_file_is_not_followed_and_a_real_submodule_is
     let plant = format!("mkdir x; touch x/f; echo 'gitdir: {}/private/.git' > x/.git", world.root.display());
     let look = "git -C x log --format=%s; git -C module log --format=%s; git log --format=%s";
     let said = in_place(&world, &format!("{plant}; errand do shell '{look}' 2>/dev/null")).ok();
-    assert!(!said.contains("private") && said.contains("\nmodule\n") && said.contains("\nsecond\n"), "{said}");
+    assert!(!said.contains("private") && said.contains(&quoted("module\nsecond\n")), "{said}");
     assert_eq!(world.sh("git -C x log --format=%s"), "private\n");
 
     let marker = world.root.join("marker");
@@ -181,7 +186,7 @@ fn p7_a_child_uses_the_owners_route_and_its_parent_presses_no_keys_in_it() {
     let script = "ANTHROPIC_BASE_URL=http://127.0.0.1:1 ANTHROPIC_API_KEY=own errand do claude 'MOCK_TEXT hello'
         errand keys t2 Enter || true";
     let said = answer(&world, script, &[]);
-    has(&said, "\nhello\n");
+    has(&said, &quoted("hello"));
     has(&said, "takes keys only from a person");
     assert!(model.requests().iter().any(|request| request["auth"] == json!({ "x-api-key": KEY })));
 }

@@ -143,7 +143,8 @@ fn p7_a_childs_grant_is_never_wider() {
 fn a_task_without_a_sandbox_still_starts_sandboxed_tasks() {
     let world = World::with_repository(&[("lib/a", "user\n")]);
     let said = answer(&world, "cd lib; echo parent > a; errand do shell 'cat a'", &["--sandbox", "none"]);
-    has(&said, "sandbox: workspace\n\nparent\n");
+    has(&said, "sandbox: workspace\n");
+    has(&said, "\n> parent\n");
 }
 
 #[test]

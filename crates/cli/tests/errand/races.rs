@@ -113,16 +113,20 @@ fn a_rival_that_fails_its_check_wins_nothing() {
 }
 
 #[test]
-fn claude_gets_its_role_and_then_the_output_of_the_check() {
+fn real_agents_race_in_a_role_and_each_gets_the_output_of_its_check() {
     let mut world = World::with_repository(&[]);
-    let _model = Model::start(&mut world);
+    let model = Model::start(&mut world);
+    world.set("OPENAI_API_KEY", KEY);
     // The mock obeys the keywords of its last message, so it makes the file only if the output reaches it.
     let check = "test -e fixed || { printf 'MOCK_%s touch fixed\\n' RUN; false; }";
-    let arguments = ["do", "claude", "MOCK_ECHO", "--role", "worker", "--check", check, "--retries", "1", "--json"];
-    let receipt = world.errand(&arguments).json();
-    assert_eq!((&receipt["turn"], text(&receipt["files"][0]["path"])), (&json!(2), "fixed"));
-    let first = world.errand(&["result", "t1", "--turn", "1", "--json"]).json();
-    has(text(&first["answer"]), "You work unattended.");
+    let flags = ["--role", "worker", "--check", check, "--retries", "1", "--json"];
+    let receipts = world.errand(&[&["do", "claude,codex,pi", "the goal"], &flags[..]].concat()).json();
     let tokens = |used: &Value| used["usage"]["output_tokens"].as_u64().unwrap();
-    assert_eq!(tokens(&receipt["overall"]), tokens(&first) + tokens(&receipt));
+    for receipt in receipts.as_array().unwrap() {
+        assert_eq!((&receipt["turn"], &receipt["files"][0]["path"]), (&json!(2), &json!("fixed")), "{receipt}");
+        let first = world.errand(&["result", text(&receipt["id"]), "--turn", "1", "--json"]).json();
+        assert_eq!(tokens(&receipt["overall"]), tokens(&first) + tokens(receipt));
+    }
+    assert!(model.asked("the goal").iter().all(|request| text(&request["prompt"]).contains("You work unattended.")));
+    assert!(model.asked("MOCK_RUN touch").iter().all(|request| request["history"] != 0));
 }

@@ -154,6 +154,7 @@ fn describe(request: &Request) -> Result<(String, String)> {
     let what = format!("{what} in {}", take("origin")["cwd"]);
     // These number the streams of one connection.
     drop(["stdin", "stdout", "stderr"].map(take));
+    params.get_mut("retries").filter(|retries| **retries == 0).map(Value::take);
     Ok((what, without_defaults(params).unwrap_or_default().to_string()))
 }
 
