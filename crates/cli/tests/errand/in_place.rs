@@ -58,6 +58,14 @@ fn what_it_starts_has_the_same_covers_and_a_child_task_has_a_clone() {
 }
 
 #[test]
+fn a_set_up_serves_the_check_and_leaves_the_folder_alone() {
+    let world = World::with_repository(&[(".gitignore", "deps\n")]);
+    let flags = ["--in-place", "--setup", "mkdir deps; touch deps/x", "--check", "test -e deps/x -a -e made"];
+    let receipt = world.task("touch made", &flags);
+    assert_eq!((&receipt["check"]["exit"], &*world.sh("ls")), (&json!(0), "made\n"), "{receipt}");
+}
+
+#[test]
 fn a_plain_folder_gains_no_repository() {
     let world = World::new();
     world.write("sub/a b.txt", "one\n");

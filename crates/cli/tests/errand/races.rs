@@ -104,6 +104,29 @@ fn only_a_failed_check_of_the_first_prompt_is_retried_and_only_its_end_is_announ
 }
 
 #[test]
+fn a_race_that_nobody_wins_says_when_a_person_is_needed() {
+    let world = World::with_repository(&[]);
+    let script = by_id("false", "errand report blocked; sleep 600");
+    let raced = world.errand(&["do", "shell,shell", &script, "--first", "--json"]).output();
+    assert_eq!((raced.code, column(&raced.json(), "/outcome")), (3, json!(["failed", "blocked"])));
+    let started = world.errand(&["do", "shell,shell", "true", "--bg", "--json"]).json();
+    assert_eq!(column(&started, "/task/race"), json!([["t3", "t4"], ["t3", "t4"]]));
+}
+
+#[test]
+fn p13_retries_go_on_through_crashes_of_the_server() {
+    let world = World::with_repository(&[]);
+    world.errand(&["do", "shell", "echo try >> log", "--check", "false", "--retries", "6", "--bg"]).ok();
+    for turn in 1..=6 {
+        eventually("a receipt", || world.errand(&["result", "t1", "--turn", &turn.to_string()]).output().code == 0);
+        world.crash("server_pid");
+    }
+    world.errand(&["wait", "t1", "--timeout", "100"]).ok();
+    let receipt = world.errand(&["result", "t1", "--json"]).json();
+    assert_eq!((&receipt["turn"], text(&receipt["outcome"])), (&json!(7), "done"), "{receipt}");
+}
+
+#[test]
 fn a_rival_that_fails_its_check_wins_nothing() {
     let world = World::with_repository(&[]);
     let script = by_id("true", "until [ -e go ]; do sleep 0.02; done");

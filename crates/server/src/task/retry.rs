@@ -28,7 +28,7 @@ impl Retries {
         match most {
             0 => Ok(None),
             _ if !has_check => Err(Error::invalid("--retries needs a check").hint("add `--check CMD`")),
-            ..=MOST_RETRIES => Ok(Some(Self { most, prompt, due: None })),
+            1..=MOST_RETRIES => Ok(Some(Self { most, prompt, due: None })),
             _ => Err(Error::limit(format!("a task has at most {MOST_RETRIES} retries"))),
         }
     }
