@@ -5,7 +5,7 @@ use crate::{TerminalId, Time, named, wire};
 named!(Verdict);
 
 wire! { params:
-    /// Lists the approvals that wait, oldest first.
+    /// Lists the approvals that wait, oldest first. Only the owner and approvers see those of others.
     #[derive(Default)]
     #[serde(default)]
     pub struct ListApprovals {
@@ -44,8 +44,10 @@ wire! {
         /// Written `a3`.
         pub id: String,
         pub asker: TerminalId,
-        /// The sandboxes that it came from, outermost first. The last is the asker.
+        /// The client and the sandboxes that it came from, outermost first. The last is the asker.
         pub within: Vec<TerminalId>,
+        /// The name of that client: its token's, or its folder.
+        pub client: Option<String>,
         /// What it wants to do.
         pub request: String,
         pub verdict: Verdict,
@@ -55,5 +57,17 @@ wire! {
         pub decider: Option<String>,
         /// When the asker went ahead.
         pub used: Option<Time>,
+    }
+}
+
+impl Approval {
+    /// Who asked, as the subject of a sentence.
+    pub fn who(&self) -> String {
+        match (&self.client, &self.within[..]) {
+            (Some(client), [_]) => format!("the client {client}"),
+            (Some(client), _) => format!("{}, under the client {client},", self.asker),
+            (None, [outermost, _, ..]) => format!("{}, under {outermost},", self.asker),
+            (None, _) => self.asker.to_string(),
+        }
     }
 }

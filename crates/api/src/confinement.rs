@@ -22,6 +22,9 @@ wire! { params:
         /// Credentials from the settings, by name.
         pub credentials: Vec<String>,
         pub limits: Limits,
+        /// The server notes here that a person has let it go past the caller's grant.
+        #[serde(skip)]
+        pub approved: bool,
     }
 
     #[derive(PartialEq, Eq)]

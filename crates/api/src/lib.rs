@@ -5,6 +5,7 @@
 mod approval;
 mod changes;
 mod client;
+mod client_grant;
 mod confinement;
 mod error;
 mod event;
@@ -29,6 +30,7 @@ mod wait;
 pub use approval::*;
 pub use changes::*;
 pub use client::*;
+pub use client_grant::*;
 pub use confinement::*;
 pub use error::*;
 pub use event::*;

@@ -84,6 +84,11 @@ methods! {
     "server.restart"     once       Restart -> ServerInfo;
     "server.stop"        once       Stop -> ServerInfo;
     "server.examine"     repeatable Examine -> Vec<Finding>;
+    "server.overview"    repeatable GetOverview -> Overview;
+    "grant.assume"       repeatable Assume -> Granted;
+    "token.add"          once       AddToken -> NewToken;
+    "token.list"         repeatable ListTokens -> Vec<Granted>;
+    "token.remove"       once       RemoveToken -> Done;
     "terminal.run"       once       Run -> Terminal;
     "terminal.exec"      once       Exec -> Terminal;
     "terminal.list"      repeatable List -> Vec<Terminal>;

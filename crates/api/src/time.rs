@@ -37,10 +37,12 @@ pub fn from_seconds(seconds: f64) -> Result<Duration> {
     duration.ok_or_else(|| Error::invalid(format!("{seconds} is not a time from 0 seconds to 10 years")))
 }
 
-/// Reads a number of seconds, or a time with units such as `10m` or `1h30m`.
+/// Reads a number of seconds, or a time with units such as `10m`, `1h30m` or `7d`.
 pub fn parse_duration(text: &str) -> Result<Duration> {
-    let seconds = text.parse().or_else(|_| text.parse().map(|duration: SignedDuration| duration.as_secs_f64()));
-    let unreadable = |_| Error::invalid(format!("`{}` is not a time such as 90, 10m or 1h30m", Inert::line(text)));
+    let days = text.strip_suffix('d').and_then(|days| days.parse().ok()).map(|days: f64| days * 86400.0);
+    let with_units = || text.parse().map(|duration: SignedDuration| duration.as_secs_f64());
+    let seconds = days.or(text.parse().ok()).map_or_else(with_units, Ok);
+    let unreadable = |_| Error::invalid(format!("`{}` is not a time such as 90, 10m, 1h30m or 7d", Inert::line(text)));
     from_seconds(seconds.map_err(unreadable)?)
 }
 

@@ -94,7 +94,7 @@ impl Sandbox {
         };
         let Self { sandbox: tier, allow, offline, ask, publish, credential: credentials, .. } = self;
         let mounts = self.mount.iter().map(mount).collect::<Result<_>>()?;
-        Ok(Confinement { tier, allow, offline, ask, mounts, publish, credentials, limits })
+        Ok(Confinement { tier, allow, offline, ask, mounts, publish, credentials, limits, approved: false })
     }
 }
 

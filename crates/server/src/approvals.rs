@@ -59,26 +59,53 @@ impl Server {
     }
 
     fn join_or_file(&'static self, asker: TerminalId, request: &str) -> Result<Approval> {
-        let (within, mut open) = (self.entry(asker)?.lineage(), self.open_approvals()?);
-        let outermost = within[0];
-        open.retain(|approval| approval.within.first() == Some(&outermost));
+        let (outermost, client, mut within) = match self.store.client(asker)? {
+            Some(client) => (asker, Some(client), Vec::new()),
+            None => {
+                let entry = self.entry(asker)?;
+                let private = &entry.record().private;
+                let client = private.client.map(|id| self.store.client(id)).transpose()?.flatten();
+                (entry.lineage()[0], client, private.masters())
+            }
+        };
+        within.push(asker);
+        let mut open = self.open_approvals()?;
+        open.retain(|approval| approval.within.contains(&outermost));
         if let Some(same) = open.iter().find(|approval| approval.asker == asker && approval.request == request) {
             return Ok(same.clone());
         } else if open.len() >= MOST_OPEN {
             return Err(Error::limit(format!("{outermost} has {MOST_OPEN} requests waiting already")));
-        } else if self.store.count_approvals(outermost)? >= MOST_IN_ALL {
+        } else if self.loaded(asker).is_some() && self.store.count_approvals(outermost)? >= MOST_IN_ALL {
             return Err(Error::limit(format!("{outermost} has asked {MOST_IN_ALL} times already")));
         }
         let (id, asked, request) = (self.store.next_approval()?, Time::now(), request.into());
         let (expires, verdict) = (asked.after(self.settings.get().approvals.timeout), Verdict::Pending);
         let (decided, decider, used) = Default::default();
-        self.record_approval(Approval { id, asker, within, request, verdict, asked, expires, decided, decider, used })
+        let client = client.map(|client| client.name);
+        self.record_approval(Approval {
+            id,
+            asker,
+            within,
+            client,
+            request,
+            verdict,
+            asked,
+            expires,
+            decided,
+            decider,
+            used,
+        })
     }
 
     /// Those that are pending, or approved and not yet used. Any whose time or asker is gone is closed first.
     pub fn open_approvals(&'static self) -> Result<Vec<Approval>> {
         let (mut open, now) = (self.store.open_approvals()?, Time::now());
-        let is_there = |asker| self.loaded(asker).is_some_and(|asker| asker.record().is_unfinished());
+        let is_there = |asker| match self.loaded(asker) {
+            Some(asker) => asker.record().is_unfinished(),
+            None => {
+                self.store.client(asker).is_ok_and(|client| client.as_ref().is_some_and(crate::clients::is_current))
+            }
+        };
         for stale in open.extract_if(.., |approval| approval.expires <= now || !is_there(approval.asker)) {
             if stale.verdict == Verdict::Pending {
                 let decided = Some(stale.expires.min(now));

@@ -47,6 +47,8 @@ pub fn serve() -> Result<()> {
         link,
         siphon: RefCell::new(siphon),
         parking: Default::default(),
+        clients: Default::default(),
+        lanes: Default::default(),
         queue: Default::default(),
         keys: Default::default(),
         setups: Default::default(),
@@ -114,6 +116,7 @@ impl Server {
         if let Err(error) = errand_workspace::Store::recover(&self.stores(), &Git::new(&Default::default())) {
             tracing::error!("cannot finish an interrupted apply: {error}");
         }
+        self.dispatch(self.store.letters()?);
         spawn_local(self.sweep_for_ever());
         self.tidy_setups();
         Ok(())

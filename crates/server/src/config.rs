@@ -1,5 +1,7 @@
 //! `config.toml`. It is read again when it changes, so an edit needs no restart.
 
+mod mask;
+
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::num::NonZero;
@@ -25,6 +27,7 @@ pub struct Config {
     pub agents: BTreeMap<String, errand_agents::Settings>,
     pub notify: crate::task::Notify,
     pub projects: BTreeMap<PathBuf, crate::setup::ProjectSettings>,
+    pub webhooks: Vec<crate::webhooks::Webhook>,
     pub routes: crate::credentials::Routes,
     pub credentials: crate::credentials::Definitions,
 }
@@ -189,6 +192,12 @@ impl Settings {
     /// The last good settings: a slip in the file must not disturb what is running.
     pub fn get(&self) -> Rc<Config> {
         Rc::clone(&self.last.borrow().1)
+    }
+
+    pub fn masked(&self) -> Result<serde_json::Value> {
+        self.refresh()?;
+        let table = toml::from_str(&fs::read_to_string(&self.path).unwrap_or_default()).unwrap_or_default();
+        Ok(mask::mask("", toml::Value::Table(table)))
     }
 
     pub fn refresh(&self) -> Result<()> {

@@ -9,7 +9,7 @@ use errand_sandbox::Egress;
 
 use crate::Server;
 use crate::console::Console;
-use crate::record::{Draft, Record, check_labels, check_terminal_name};
+use crate::record::{Ancestry, Draft, Record, check_labels, check_terminal_name};
 
 pub struct Entry {
     pub id: TerminalId,
@@ -56,15 +56,10 @@ impl Server {
     }
 
     /// Stores a new record before anything is made for it, so that a crash leaves nothing unaccounted for.
-    pub fn create(
-        &'static self,
-        draft: Draft,
-        parent: Option<TerminalId>,
-        creators: Vec<TerminalId>,
-    ) -> Result<Rc<Entry>> {
+    pub fn create(&'static self, draft: Draft, ancestry: Ancestry) -> Result<Rc<Entry>> {
         draft.name.as_deref().map(|name| self.check_free(name)).transpose()?;
         check_labels(&draft.labels)?;
-        let record = Record::new(self.store.next_id()?, draft, parent, creators);
+        let record = Record::new(self.store.next_id()?, draft, ancestry);
         self.store.save(&record)?;
         Ok(self.admit(record))
     }

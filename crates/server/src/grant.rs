@@ -1,6 +1,7 @@
 //! What a connection may do. One function checks every method before it runs.
 
 mod allowance;
+mod client;
 mod exposure;
 mod family;
 mod start;
@@ -10,6 +11,7 @@ use std::rc::Rc;
 pub use allowance::Allowance;
 use errand_api::{Error, Place, Request, Result, TerminalId, Tier};
 
+use crate::Server;
 use crate::entry::{Entry, no_such_terminal};
 use crate::record::{Record, check_terminal_name};
 use crate::rpc::Peer;
@@ -23,13 +25,24 @@ pub enum Grant {
     Owner,
     /// A sandbox's endpoint. Its terminal's [`Scope`](crate::scope::Scope) says how wide the grant is.
     Inside(TerminalId),
+    /// A connection that has been narrowed. Its [`Client`](crate::clients::Client) says how far.
+    Client(TerminalId),
 }
 
 impl Grant {
+    /// The sandbox that has it. A client has none, and yet is not the owner.
     pub fn holder(self) -> Option<TerminalId> {
         match self {
-            Self::Owner => None,
+            Self::Owner | Self::Client(_) => None,
             Self::Inside(id) => Some(id),
+        }
+    }
+
+    /// The sandbox or client that has it. Only the owner's has none.
+    pub fn id(self) -> Option<TerminalId> {
+        match self {
+            Self::Owner => None,
+            Self::Inside(id) | Self::Client(id) => Some(id),
         }
     }
 
@@ -44,7 +57,24 @@ impl Grant {
     }
 
     pub fn controls(self, record: &Record) -> bool {
-        self.holder().is_none_or(|id| record.private.creators.contains(&id))
+        self.id().is_none_or(|id| record.private.client == Some(id) || record.private.creators.contains(&id))
+    }
+
+    /// Finds a terminal that this grant controls, and leaves its id in `target`. For all that its holder can tell,
+    /// there is no other.
+    fn resolve(self, server: &'static Server, target: &mut String) -> Result<Rc<Entry>> {
+        let find = |name: &str| server.find(name).ok().filter(|found| self.controls(&found.record()));
+        let found = find(target).or_else(|| find(&format!("{}.{target}", self.id()?)));
+        let found = found.ok_or_else(|| no_such_terminal(&target[..target.floor_char_boundary(200)]))?;
+        *target = found.id.to_string();
+        Ok(found)
+    }
+
+    /// The same for a task whose record may be gone.
+    fn recall(self, server: &'static Server, target: &mut String) -> Result<()> {
+        self.resolve(server, target).map(drop).or_else(|error| {
+            server.store.remembered(self.id(), target)?.map(|found| *target = found.to_string()).ok_or(error)
+        })
     }
 }
 
@@ -66,9 +96,13 @@ enum Need<'a> {
     Rename(&'a mut String, &'a mut String),
     /// It puts a task's changes in the caller's own tree.
     Take(&'a mut String),
+    /// It makes a branch of them in the user's own repository.
+    Branch(&'a mut String),
     /// It may start a turn of the caller's own.
     Turn,
     Approval(&'a str),
+    /// It answers a request, which must be someone else's.
+    Approver(&'a str),
     Start,
     File {
         place: &'a mut Place,
@@ -80,7 +114,11 @@ enum Need<'a> {
 fn need(request: &mut Request) -> Need<'_> {
     use Request::*;
     match request {
-        ServerStatus(_) | Restart(_) | Stop(_) | Examine(_) | Decide(_) | ListApprovals(_) => Need::Owner,
+        ServerStatus(_) | Restart(_) | Stop(_) | Examine(_) => Need::Owner,
+        AddToken(_) | ListTokens(_) | RemoveToken(_) => Need::Owner,
+        Assume(_) | GetOverview(_) => Need::Nothing,
+        Decide(call) => Need::Approver(&call.approval),
+        ListApprovals(call) => Need::Records(&mut call.of),
         List(_) | ReadEvents(_) | OpenStream(_) | ReadStream(_) | WriteStream(_) => Need::Nothing,
         Run(_) | Exec(_) | StartTask(_) => Need::Start,
         Search(_) | Stats(_) => Need::Nothing,
@@ -99,9 +137,7 @@ fn need(request: &mut Request) -> Need<'_> {
         GetReceipt(call) => Need::Terminal(&mut call.id),
         Diff(call) => Need::Terminal(&mut call.id),
         Rename(call) => Need::Rename(&mut call.id, &mut call.name),
-        // A branch is made in the user's own repository.
-        Apply(call) if call.branch.is_some() => Need::Owner,
-        Apply(call) => Need::Take(&mut call.id),
+        Apply(call) => (if call.branch.is_some() { Need::Branch } else { Need::Take })(&mut call.id),
         Submit(call) => Need::Message(&mut call.id),
         Answer(call) => Need::Message(&mut call.id),
         Keys(call) => Need::Keyboard(&mut call.id),
@@ -117,10 +153,14 @@ fn need(request: &mut Request) -> Need<'_> {
 }
 
 impl Peer {
-    /// Refuses what is past the grant. It also puts a sandbox's request in the owner's terms, with ids for its names,
+    /// Refuses what is past the grant. It also puts the request in the owner's terms, with ids for its names,
     /// so that the method acts on exactly what was checked.
     pub fn authorize(&self, request: &mut Request) -> Result<()> {
-        let (server, Grant::Inside(id)) = (self.server, self.grant) else { return Ok(()) };
+        let (server, id) = match (self.grant, &self.client) {
+            (Grant::Owner, _) => return Ok(()),
+            (Grant::Client(_), Some(client)) => return client.authorize(self, request),
+            (Grant::Inside(id) | Grant::Client(id), _) => (self.server, id),
+        };
         let (holder, method) = (server.entry(id)?, request.name());
         let refused = |why: &str| Error::denied(format!("{id} may not call {method}: {why}"));
         // An approval was for one request, not for whatever is fed to it afterwards.
@@ -134,7 +174,7 @@ impl Peer {
         };
         match need(request) {
             Need::Nothing => Ok(()),
-            Need::Owner => Err(refused("only the owner may")),
+            Need::Owner | Need::Approver(_) | Need::Branch(_) => Err(refused("only the owner may")),
             Need::Records(targets) if targets.len() > MOST_TARGETS => {
                 Err(Error::limit(format!("a sandbox names at most {MOST_TARGETS} terminals in a call")))
             }
@@ -143,9 +183,7 @@ impl Peer {
                 .filter(|target| target.parse() != Ok(id))
                 .try_for_each(|target| holder.resolve(target).map(drop)),
             Need::Terminal(target) => holder.resolve(target).map(drop),
-            Need::History(target) => holder.resolve(target).map(drop).or_else(|error| {
-                server.store.remembered(Some(id), target)?.map(|found| *target = found.to_string()).ok_or(error)
-            }),
+            Need::History(target) => self.grant.recall(server, target),
             Need::Message(target) => {
                 let entry = feedable(target)?;
                 if !entry.record().is_unfinished() {
@@ -154,7 +192,7 @@ impl Peer {
                 entry.check_turns().and_then(|()| entry.check_no_dialog(false))
             }
             Need::Keyboard(target) => feedable(target)?.check_no_dialog(true),
-            Need::Rename(target, name) => holder.resolve(target).and_then(|_| holder.qualify(name)),
+            Need::Rename(target, name) => holder.resolve(target).and_then(|_| qualify(id, name)),
             Need::Take(target) => holder.resolve(target).and_then(|_| check_writable()),
             Need::Turn if holder.console.borrow().viewers() > 0 => Ok(()),
             Need::Turn => holder.check_turns(),
@@ -175,27 +213,17 @@ impl Peer {
 }
 
 impl Entry {
-    /// Finds a terminal that this sandbox started, and leaves its id in `target`. For all that the sandbox can tell,
-    /// there is no other.
     fn resolve(&self, target: &mut String) -> Result<Rc<Self>> {
-        let find = |name: &str| self.server.find(name).ok().filter(|found| self.started(found));
-        let found = find(target).or_else(|| find(&format!("{}.{target}", self.id)));
-        let found = found.ok_or_else(|| no_such_terminal(&target[..target.floor_char_boundary(200)]))?;
-        *target = found.id.to_string();
-        Ok(found)
+        Grant::Inside(self.id).resolve(self.server, target)
     }
+}
 
-    fn started(&self, other: &Self) -> bool {
-        Grant::Inside(self.id).controls(&other.record())
+/// The names that a sandbox or client gives start with its id, so that it can neither take nor probe for anyone else's.
+fn qualify(id: TerminalId, name: &mut String) -> Result<()> {
+    let prefix = format!("{id}.");
+    check_terminal_name(name)?;
+    if !name.starts_with(&prefix) {
+        name.insert_str(0, &prefix);
     }
-
-    /// The names that a sandbox gives start with its id, so that it can neither take nor probe for anyone else's.
-    fn qualify(&self, name: &mut String) -> Result<()> {
-        let prefix = format!("{}.", self.id);
-        check_terminal_name(name)?;
-        if !name.starts_with(&prefix) {
-            name.insert_str(0, &prefix);
-        }
-        Ok(())
-    }
+    Ok(())
 }

@@ -5,6 +5,7 @@
 
 mod approvals;
 mod boot;
+mod clients;
 mod config;
 mod confine;
 mod console;
@@ -22,6 +23,7 @@ mod scope;
 mod setup;
 mod store;
 mod task;
+mod webhooks;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -45,6 +47,8 @@ struct Server {
     link: link::Link,
     siphon: RefCell<Siphon>,
     parking: console::Parking,
+    clients: clients::Clients,
+    lanes: webhooks::Lanes,
     queue: task::Queue,
     keys: task::Keys,
     setups: setup::Setups,

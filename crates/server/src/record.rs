@@ -25,9 +25,25 @@ pub struct Private {
     pub mark: Mark,
     /// The sandboxes through whose endpoints it was started, outermost first. Only they and the owner see it.
     pub creators: Vec<TerminalId>,
+    /// The client that started it, or started the outermost of those.
+    pub client: Option<TerminalId>,
     pub limits: Limits,
     pub scope: Option<Scope>,
     pub task: Option<Task>,
+}
+
+/// Where a new terminal comes from.
+pub struct Ancestry {
+    pub parent: Option<TerminalId>,
+    pub creators: Vec<TerminalId>,
+    pub client: Option<TerminalId>,
+}
+
+impl Private {
+    /// Each grant that controls it, besides the owner's.
+    pub fn masters(&self) -> Vec<TerminalId> {
+        self.client.iter().chain(&self.creators).copied().collect()
+    }
 }
 
 /// What a caller chooses for a new terminal.
@@ -43,7 +59,7 @@ pub struct Draft {
 }
 
 impl Record {
-    pub fn new(id: TerminalId, draft: Draft, parent: Option<TerminalId>, creators: Vec<TerminalId>) -> Self {
+    pub fn new(id: TerminalId, draft: Draft, Ancestry { parent, creators, client }: Ancestry) -> Self {
         let Draft { command, cwd, name, labels, size, keep, limits, scope } = draft;
         let terminal = Terminal {
             id,
@@ -71,7 +87,7 @@ impl Record {
             ended: None,
             revision: 0,
         };
-        Self { terminal, private: Private { mark: Mark::new(id), creators, limits, scope, task: None } }
+        Self { terminal, private: Private { mark: Mark::new(id), creators, client, limits, scope, task: None } }
     }
 
     pub fn phase(&self) -> Option<Phase> {

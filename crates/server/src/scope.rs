@@ -29,6 +29,8 @@ pub struct Scope {
     pub mounts: Vec<SharedFolder>,
     pub allow: Vec<HostRule>,
     pub ask: bool,
+    /// A person let it go past the grant of its caller.
+    pub approved: bool,
     pub publish: Vec<u16>,
     /// By name. Their secrets are in the [`Owner`].
     pub credentials: Vec<String>,
@@ -150,6 +152,7 @@ impl Peer {
                         mounts,
                         allow,
                         ask: false,
+                        approved: asked.approved,
                         publish,
                         credentials,
                         git_identity,
@@ -159,8 +162,9 @@ impl Peer {
                 )
             }
         };
+        self.client.as_ref().map(|client| client.narrow(&mut scope, &cwd)).transpose()?;
         scope.allow.extend(errand_sandbox::expand(&asked.allow)?);
-        scope.credentials = credentials::choose(&settings, &asked, tier, parent.is_none())?;
+        scope.credentials = credentials::choose(&settings, &asked, tier, self.grant.id().is_none())?;
         scope.ask |= asked.ask;
         if asked.offline {
             (scope.allow, scope.ask) = (Vec::new(), false);

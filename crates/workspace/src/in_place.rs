@@ -4,13 +4,12 @@
 //! there gets a cover, so no mount point is made in the folder.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use errand_api::{Context, Error, Result};
 
 use crate::disk::{Disk, replace};
-use crate::listing::Listing;
 use crate::path::{RelPath, is_dot_git};
 use crate::receive::Harvest;
 use crate::secret::is_secret;
@@ -42,14 +41,22 @@ impl Workspace {
         let mut known = self.snapshot.trees.read(&self.results)?.exact;
         known
             .extend(last.map(|last| last.trees.read(&self.results)).transpose()?.into_iter().flat_map(|all| all.exact));
-        let found = self.find_covered(&known, &manifest.hollow)?;
+        let is_wanted = |path: &RelPath| {
+            known.contains_key(path)
+                || known.range(path.contents()).next().is_some()
+                || self
+                    .snapshot
+                    .carried
+                    .iter()
+                    .any(|carried| path.is_at_or_inside(carried) || carried.inside(path).is_some())
+        };
+        let found = find_covered(root, &manifest.hollow, is_wanted)?;
 
         let stock = self.clone_dir().join("run/errand/covers");
         let is_fresh = !stock.exists();
         let (mut covers, mut masked) = (Vec::new(), Vec::new());
         let prepare = || {
-            fs::create_dir_all(stock.join("folder"))?;
-            fs::write(stock.join("file"), "")?;
+            fill(&stock)?;
             for (path, is_folder) in found {
                 let (target, own) = (path.under(root), path.under(&self.tree_dir()));
                 match self.snapshot.parts.iter().position(|part| part.path.join(b".git") == path) {
@@ -61,8 +68,7 @@ impl Workspace {
                         covers.push(Cover { source: own, target: inside.into(), writable: true });
                     }
                     None => {
-                        let source = stock.join(if is_folder { "folder" } else { "file" });
-                        covers.push(Cover { source, target, writable: false });
+                        covers.push(mask(&stock, target, is_folder));
                         masked.extend((path.is_safe() && !manifest.hollow.contains(&path)).then_some(path));
                     }
                 }
@@ -75,46 +81,6 @@ impl Workspace {
         manifest.carried = [&self.snapshot.carried[..], &masked].concat();
         replace(&file, &wire::encode(&manifest))?;
         Ok(covers)
-    }
-
-    /// Each `.git`, each empty submodule and each secret that git does not track, with whether it is a folder.
-    fn find_covered(&self, known: &Listing, hollow: &[RelPath]) -> Result<Vec<(RelPath, bool)>> {
-        let (mut disk, mut found) = (Disk::open(&self.store.project.root)?, Vec::new());
-        let mut todo = disk.list(&RelPath::default()).context("cannot read the project")?;
-        let is_wanted = |path: &RelPath| {
-            known.contains_key(path)
-                || known.range(path.contents()).next().is_some()
-                || self
-                    .snapshot
-                    .carried
-                    .iter()
-                    .any(|carried| path.is_at_or_inside(carried) || carried.inside(path).is_some())
-        };
-        while let Some(path) = todo.pop() {
-            let Ok(Some(stamp)) = disk.stamp(&path) else { continue };
-            let (is_folder, is_link) = (stamp.is_folder(), stamp.git_mode() == Some(crate::listing::Mode::Symlink));
-            // A virtual environment is often named `.env`, so a folder is judged by what would lie in it.
-            let judged = if is_folder { path.join(b"-") } else { path.clone() };
-            // Git runs what it finds in a submodule's folder, also in one that was empty.
-            if is_dot_git(path.name()) || hollow.contains(&path) {
-                if is_link {
-                    return Err(refuse(format!("{path} is a link, which a sandbox could replace")));
-                }
-                found.push((path, is_folder));
-            } else if !is_link && is_secret(judged.as_path()) && !is_wanted(&path) {
-                found.push((path, is_folder));
-            } else if is_folder && !PACKAGES.contains(&path.name()) {
-                match disk.list(&path) {
-                    Ok(inside) => todo.extend(inside),
-                    // Its owner could open it, and what it holds is not known.
-                    Err(_) => found.push((path, true)),
-                }
-            }
-            if found.len() > MOST_COVERS {
-                return Err(refuse(format!("it has over {MOST_COVERS} secret files and repositories")));
-            }
-        }
-        Ok(found)
     }
 
     /// Makes the clone's repositories work wherever they are mounted, and keeps masks out of their commits.
@@ -132,6 +98,53 @@ impl Workspace {
         }
         Ok(())
     }
+}
+
+/// Each `.git`, each `hollow` submodule and each secret that is not wanted, with whether it is a folder.
+fn find_covered(root: &Path, hollow: &[RelPath], is_wanted: impl Fn(&RelPath) -> bool) -> Result<Vec<(RelPath, bool)>> {
+    let (mut disk, mut found) = (Disk::open(root)?, Vec::new());
+    let mut todo = disk.list(&RelPath::default()).context("cannot read the project")?;
+    while let Some(path) = todo.pop() {
+        let Ok(Some(stamp)) = disk.stamp(&path) else { continue };
+        let (is_folder, is_link) = (stamp.is_folder(), stamp.git_mode() == Some(crate::listing::Mode::Symlink));
+        // A virtual environment is often named `.env`, so a folder is judged by what would lie in it.
+        let judged = if is_folder { path.join(b"-") } else { path.clone() };
+        // Git runs what it finds in a submodule's folder, also in one that was empty.
+        if is_dot_git(path.name()) || hollow.contains(&path) {
+            if is_link {
+                return Err(refuse(format!("{path} is a link, which a sandbox could replace")));
+            }
+            found.push((path, is_folder));
+        } else if !is_link && is_secret(judged.as_path()) && !is_wanted(&path) {
+            found.push((path, is_folder));
+        } else if is_folder && !PACKAGES.contains(&path.name()) {
+            match disk.list(&path) {
+                Ok(inside) => todo.extend(inside),
+                // Its owner could open it, and what it holds is not known.
+                Err(_) => found.push((path, true)),
+            }
+        }
+        if found.len() > MOST_COVERS {
+            return Err(refuse(format!("it has over {MOST_COVERS} secret files and repositories")));
+        }
+    }
+    Ok(found)
+}
+
+/// Hides every repository and secret file under `root`, behind an empty folder and file that it makes in `stock`.
+pub fn masks(root: &Path, stock: &Path) -> Result<Vec<Cover>> {
+    fill(stock).context("cannot mask the secret files")?;
+    let found =
+        find_covered(root, &[], |_| false).map_err(|error| error.hint("start a task, which works on a clone"))?;
+    Ok(found.into_iter().map(|(path, is_folder)| mask(stock, path.under(root), is_folder)).collect())
+}
+
+fn fill(stock: &Path) -> io::Result<()> {
+    fs::create_dir_all(stock.join("folder")).and_then(|()| fs::write(stock.join("file"), ""))
+}
+
+fn mask(stock: &Path, target: PathBuf, is_folder: bool) -> Cover {
+    Cover { source: stock.join(if is_folder { "folder" } else { "file" }), target, writable: false }
 }
 
 fn refuse(why: String) -> Error {

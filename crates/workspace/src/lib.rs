@@ -46,7 +46,7 @@ pub use exposed::Exposed;
 pub use folder::{Folder, Upload};
 pub use git::Git;
 pub use identity::Identities;
-pub use in_place::Cover;
+pub use in_place::{Cover, masks};
 pub use project::Project;
 pub use receive::Harvest;
 pub use remove::remove_tree;

@@ -68,6 +68,11 @@ impl Project {
         if command.args(["check-ignore", "-q", "."]).run().is_ok() { Self::plain(cwd) } else { self }
     }
 
+    /// The files of `root` alone, whatever repository it lies in.
+    pub fn part(root: PathBuf, cwd: &Path) -> Self {
+        Self { subfolder: cwd.strip_prefix(&root).map(PathBuf::from).unwrap_or_default(), root, repository: None }
+    }
+
     pub(crate) fn plain(root: PathBuf) -> Self {
         Self { root, subfolder: PathBuf::new(), repository: None }
     }

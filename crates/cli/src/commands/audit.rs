@@ -1,4 +1,4 @@
-use errand_api::{Approval, ListApprovals, Result, TerminalId};
+use errand_api::{Approval, ListApprovals, Result};
 
 use crate::output;
 use crate::session::Session;
@@ -14,22 +14,15 @@ pub fn run(Args {}: Args, session: &mut Session) -> Result<u8> {
 
 pub fn render<'a>(approvals: impl IntoIterator<Item = &'a Approval>) -> String {
     output::table(approvals.into_iter().map(
-        |Approval { id, asker, within, request, verdict, asked, decider, used, .. }| {
+        |approval @ Approval { id, request, verdict, asked, decider, used, .. }| {
             let by = decider.as_ref().map(|decider| format!(" by {decider}")).unwrap_or_default();
             let used = if used.is_some() { ", and used" } else { "" };
             [
                 id.clone(),
                 format!("{:.0}", asked.0),
                 format!("{verdict}{by}{used}"),
-                format!("{} asked to {request}", who(*asker, within)),
+                format!("{} asked to {request}", approval.who()),
             ]
         },
     ))
-}
-
-pub fn who(asker: TerminalId, within: &[TerminalId]) -> String {
-    match within {
-        [outermost, _, ..] => format!("{asker}, under {outermost},"),
-        _ => asker.to_string(),
-    }
 }

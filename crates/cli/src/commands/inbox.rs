@@ -4,7 +4,7 @@ use std::time::Duration;
 use errand_api::{Approval, Brief, Inert, List, ListApprovals, Result, Terminal, Time};
 use serde::Serialize;
 
-use super::{audit, wait};
+use super::wait;
 use crate::output;
 use crate::session::Session;
 
@@ -31,11 +31,11 @@ pub fn run(Args {}: Args, session: &mut Session) -> Result<u8> {
 
 fn row(item: &Item) -> [String; 3] {
     match item {
-        Item::Approval(Approval { id, asker, within, request, expires, .. }) => {
+        Item::Approval(approval @ Approval { id, request, expires, .. }) => {
             let left = Brief(expires.since(Time::now()));
             [
                 id.clone(),
-                format!("{} asks to {request}", audit::who(*asker, within)),
+                format!("{} asks to {request}", approval.who()),
                 format!("errand approve|deny {id}, within {left}"),
             ]
         }
@@ -63,8 +63,8 @@ pub fn announce_requests(of: Vec<String>, session: &Session, tell: impl Fn(Strin
         while let Ok(waiting) = session.call(&ListApprovals { all: false, of: of.clone(), known: Some(known.clone()) })
         {
             for approval in waiting.iter().filter(|approval| !known.contains(&approval.id)) {
-                let Approval { id, asker, within, request, expires, .. } = approval;
-                let (who, left) = (audit::who(*asker, within), Brief(expires.since(Time::now())));
+                let Approval { id, request, expires, .. } = approval;
+                let (who, left) = (approval.who(), Brief(expires.since(Time::now())));
                 tell(format!(
                     "errand: {who} asks to {request}\nerrand: in another terminal, run `errand approve {id}` or \
                      `errand deny {id}` within {left}"

@@ -36,6 +36,7 @@ mod send;
 mod server;
 mod skill;
 mod stats;
+mod token;
 mod wait;
 
 use errand_api::Result;
@@ -94,6 +95,7 @@ commands! {
     Deny deny,
     Audit audit,
     Doctor doctor,
+    Token token,
     Connect connect,
     Schema schema,
     Skill skill,

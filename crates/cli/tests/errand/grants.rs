@@ -14,6 +14,11 @@ fn replies(connect: Call, requests: String) -> Vec<Value> {
     connect.input(requests).ok().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
+fn gist(reply: &Value) -> &Value {
+    let told = reply.pointer("/error/data").or(reply.get("result")).unwrap_or(reply);
+    ["kind", "events", "running", "name"].iter().find_map(|key| told.get(key)).unwrap_or(told)
+}
+
 #[test]
 fn p7_every_method_is_refused_what_is_the_owners() {
     let world = World::with_repository(&[("a", "a\n")]);
@@ -27,6 +32,11 @@ fn p7_every_method_is_refused_what_is_the_owners() {
     let offer = world.errand(&["agents", "--json"]).json();
     let rows = [
         ("server.status", json!({}), &denied, true),
+        ("server.overview", json!({}), &json!(0), true),
+        ("grant.assume", json!({ "claim": { "token": "x" } }), &json!("t3"), false),
+        ("token.add", json!({ "name": "x", "terms": { "folders": [], "tier": "strict" } }), &denied, true),
+        ("token.list", json!({}), &denied, true),
+        ("token.remove", json!({ "name": "x" }), &denied, true),
         ("server.restart", json!({}), &denied, false),
         ("server.examine", json!({ "env": {} }), &denied, false),
         ("server.stop", json!({ "kill": true }), &denied, false),
@@ -63,7 +73,7 @@ fn p7_every_method_is_refused_what_is_the_owners() {
         ("task.search", json!({ "text": "changed" }), &empty, true),
         ("task.stats", json!({}), &empty, true),
         ("task.apply", of.clone(), &absent, true),
-        ("approval.list", json!({}), &denied, true),
+        ("approval.list", json!({}), &json!([]), true),
         ("approval.wait", json!({ "approval": "a1" }), &absent, false),
         ("approval.decide", json!({ "approval": "a1", "approve": true }), &denied, false),
         ("events.read", json!({}), &json!([]), true),
@@ -83,10 +93,13 @@ fn p7_every_method_is_refused_what_is_the_owners() {
     }
     let requests = rows.iter().map(|(method, params, ..)| call(method, params)).collect();
     let inside = replies(in_place(&world, "errand connect"), requests);
-    for (method, _, expected, _) in &rows {
+    let mut client = crate::clients::Client::with_token(&world, "bot", &[]);
+    for (method, params, expected, _) in &rows {
         let reply = inside.iter().find(|reply| reply["id"] == *method).unwrap();
-        let got = reply.pointer("/error/data/kind").or(reply.pointer("/result/events")).unwrap_or(&reply["result"]);
-        assert_eq!(got, *expected, "{reply}");
+        assert_eq!(gist(reply), *expected, "{reply}");
+        if !["grant.assume", "task.hook", "terminal.run", "task.start"].contains(method) {
+            assert_eq!(gist(&client.call(method, params.clone())), *expected, "{method}");
+        }
     }
     assert_eq!((text(&world.get(&terminal)["life"]), &*world.read("a")), ("running", "a\n"));
     for (method, params, ..) in rows.iter().filter(|row| row.3) {

@@ -24,7 +24,7 @@ pub use redaction::{Log, redact_error};
 pub use report::locate_key;
 pub use route::Routes;
 use serde::{Deserialize, Serialize};
-use source::Fetcher;
+pub use source::{Fetcher, Source};
 
 use crate::Server;
 use crate::entry::Entry;

@@ -1,4 +1,4 @@
-//! Bounds the memory that all the connections of one sandbox can have the server hold. Past it, they wait.
+//! Bounds the memory that all the connections of one sandbox or client can have the server hold. Past it, they wait.
 
 use std::sync::Arc;
 
@@ -29,7 +29,9 @@ struct Bounds {
 impl Allowance {
     pub fn new(grant: Grant) -> Self {
         let permits = |count| Arc::new(Semaphore::new(count));
-        Self(grant.holder().map(|_| Bounds { calls: permits(WEIGHT), long_lines: permits(MOST_LONG_LINES) }))
+        // A client may speak for many people, who all wait at once.
+        let weight = if grant.holder().is_some() { WEIGHT } else { 8 * WEIGHT };
+        Self(grant.id().map(|_| Bounds { calls: permits(weight), long_lines: permits(MOST_LONG_LINES) }))
     }
 
     /// Waits until a connection that has `pending` bytes of a request may read on. It keeps what it `held` until its
@@ -43,7 +45,7 @@ impl Allowance {
 
     pub fn check_shape(&self, line: &[u8]) -> Result<()> {
         if self.0.is_some() && count_values(line) > MOST_VALUES {
-            return Err(Error::limit(format!("a request from a sandbox holds at most {MOST_VALUES} values")));
+            return Err(Error::limit(format!("a request holds at most {MOST_VALUES} values")));
         }
         Ok(())
     }

@@ -1,10 +1,13 @@
-//! A sandbox's request to start a program: whether it is within the grant, and how it is put to a person if not.
+//! A request to start a program: whether it is within the grant, and how it is put to a person if not.
 
 use std::path::{Component, Path};
 
-use errand_api::{Confinement, Context, Error, Limits, Origin, Request, Result, Tier};
+use errand_api::{
+    Confinement, Context, Error, HostRule, Limits, Origin, Request, Result, SharedFolder, TerminalId, Tier,
+};
 use serde_json::Value;
 
+use crate::Server;
 use crate::entry::Entry;
 use crate::scope::Scope;
 
@@ -13,12 +16,62 @@ const ASKED_BYTES: usize = 2000;
 /// The most that a start may hold besides its prompt, as a record keeps it.
 const KEPT_BYTES: usize = 256 << 10;
 
-fn parts(request: &mut Request) -> Option<(&mut Origin, &mut Confinement, Option<&mut String>)> {
-    match request {
-        Request::Run(run) => Some((&mut run.origin, &mut run.sandbox, run.name.as_mut())),
-        Request::Exec(exec) => Some((&mut exec.origin, &mut exec.sandbox, None)),
-        Request::StartTask(task) => Some((&mut task.origin, &mut task.sandbox, task.name.as_mut())),
-        _ => None,
+/// The parts that all requests to start a program have.
+pub(super) struct Start<'a> {
+    pub origin: &'a mut Origin,
+    pub asked: &'a mut Confinement,
+    pub name: Option<&'a mut String>,
+}
+
+impl<'a> Start<'a> {
+    pub fn of(request: &'a mut Request) -> Result<Self> {
+        let (origin, asked, name) = match request {
+            Request::Run(run) => (&mut run.origin, &mut run.sandbox, run.name.as_mut()),
+            Request::Exec(exec) => (&mut exec.origin, &mut exec.sandbox, None),
+            Request::StartTask(task) => (&mut task.origin, &mut task.sandbox, task.name.as_mut()),
+            _ => return Err(Error::failed("it starts nothing")),
+        };
+        Ok(Self { origin, asked, name })
+    }
+}
+
+impl Server {
+    /// Lets a start through if it is no `wider` than the grant of `id`, or if a person has approved it.
+    pub(super) fn put_to_a_person(
+        &'static self,
+        id: TerminalId,
+        wider: &[String],
+        may_ask: bool,
+        request: &mut Request,
+    ) -> Result<()> {
+        let (wider, is_task) = (wider.join(", "), matches!(request, Request::StartTask(_)));
+        let (what, settings) = describe(request)?;
+        if settings.len() + if is_task { 0 } else { what.len() } > KEPT_BYTES {
+            return Err(Error::limit(format!("a program is started with at most {} KiB", KEPT_BYTES >> 10))
+                .hint("pass the rest in a file"));
+        }
+        if !wider.is_empty() {
+            let past = Error::denied(format!("{wider} would be past the grant of {id}"));
+            let text = visible(&format!("{what}, past its grant by {wider}; in full: {settings}"));
+            if !may_ask {
+                return Err(past.hint("pass --ask to put the request to a person"));
+            } else if text.len() > ASKED_BYTES {
+                return Err(past.hint(format!("a person is asked to read at most {ASKED_BYTES} bytes; shorten it")));
+            }
+            self.use_approval(id, &text)?;
+            Start::of(request)?.asked.approved = true;
+        }
+        // What is mounted is the path that was granted or approved, not the end of a link. This comes last, because
+        // it tells what is on the host.
+        match Start::of(request)?
+            .asked
+            .mounts
+            .iter()
+            .find(|mount| mount.path.canonicalize().is_ok_and(|real| real != mount.path))
+        {
+            Some(mount) => Err(Error::denied(format!("{} is not a folder's real path", mount.path.display()))),
+            None => Ok(()),
+        }
     }
 }
 
@@ -29,8 +82,8 @@ impl Entry {
             task.from.as_mut().map(|from| self.resolve(from)).transpose()?;
         }
         let (id, own, is_task) = (self.id, self.scope()?, matches!(request, Request::StartTask(_)));
-        let (origin, asked, name) = parts(request).ok_or_else(|| Error::failed("it starts nothing"))?;
-        name.map(|name| self.qualify(name)).transpose()?;
+        let Start { origin, asked, name } = Start::of(request)?;
+        name.map(|name| super::qualify(id, name)).transpose()?;
         // A sandbox's own variables count for nothing outside it: they could name a route or a program.
         (origin.env, origin.umask) = (Default::default(), self.owner().umask);
         // That a task has no sandbox says nothing of the tasks that it starts.
@@ -50,28 +103,8 @@ impl Entry {
                 .hint("mount the whole folder that it was given"));
         }
 
-        let (wider, may_ask, mounts) = (self.wider(asked)?.join(", "), own.ask || asked.ask, asked.mounts.clone());
-        let (what, settings) = describe(request)?;
-        if settings.len() + if is_task { 0 } else { what.len() } > KEPT_BYTES {
-            return Err(Error::limit(format!("a sandbox starts a program with at most {} KiB", KEPT_BYTES >> 10))
-                .hint("pass the rest in a file"));
-        }
-        if !wider.is_empty() {
-            let past = Error::denied(format!("{wider} would be past the grant of {id}"));
-            let text = visible(&format!("{what}, past its grant by {wider}; in full: {settings}"));
-            if !may_ask {
-                return Err(past.hint("pass --ask to put the request to a person"));
-            } else if text.len() > ASKED_BYTES {
-                return Err(past.hint(format!("a person is asked to read at most {ASKED_BYTES} bytes; shorten it")));
-            }
-            self.server.use_approval(id, &text)?;
-        }
-        // What is mounted is the path that was granted or approved, not the end of a link. This comes last, because
-        // it tells what is on the host.
-        match mounts.iter().find(|mount| mount.path.canonicalize().is_ok_and(|real| real != mount.path)) {
-            Some(mount) => Err(Error::denied(format!("{} is not a folder's real path", mount.path.display()))),
-            None => Ok(()),
-        }
+        let (wider, may_ask) = (self.wider(asked)?, own.ask || asked.ask);
+        self.server.put_to_a_person(id, &wider, may_ask, request)
     }
 
     /// Whether `other` may do nothing that this sandbox may not.
@@ -97,7 +130,8 @@ impl Entry {
     fn wider(&self, asked: &Confinement) -> Result<Vec<String>> {
         let own = self.scope()?;
         let usual = errand_sandbox::usual_limits(own.tier, &[self.server.folder(self.id)]);
-        wider(&own, self.record().private.limits.or(usual), asked)
+        let (Scope { tier, allow, mounts, credentials, .. }, limits) = (&own, self.record().private.limits.or(usual));
+        Reach { tier: *tier, allow, mounts, credentials, limits }.exceeded_by(asked)
     }
 }
 
@@ -105,35 +139,56 @@ fn beneath<'a>(path: &'a Path, folder: &Path) -> Option<&'a Path> {
     path.strip_prefix(folder).ok().filter(|rest| rest.components().all(|part| part != Component::ParentDir))
 }
 
-/// Each way in which `asked` goes past a sandbox's own scope and limits.
-fn wider(own: &Scope, mut limits: Limits, asked: &Confinement) -> Result<Vec<String>> {
-    // Every field is named, so that one which is added cannot be forgotten.
-    let Confinement { tier, allow, offline: _, ask: _, mounts, publish, credentials, limits: mut wanted } =
-        asked.clone();
-    let mut wider = Vec::from_iter(tier.filter(|tier| *tier > own.tier).map(|tier| format!("--sandbox {tier}")));
-    let hosts = errand_sandbox::expand(&allow)?.into_iter();
-    wider.extend(
-        hosts.filter(|host| !own.allow.iter().any(|own| own.covers(host))).map(|host| format!("--allow {host}")),
-    );
-    for mount in mounts {
-        // The strict tier makes every mount read-only.
-        let writes = |writable: bool, tier| writable && tier != Tier::Strict;
-        let wants = writes(mount.writable, tier.unwrap_or(own.tier));
-        if !own.mounts.iter().any(|has| has.path == mount.path && writes(has.writable, own.tier) >= wants) {
-            wider.push(format!("--mount {:?}{}", mount.path, if mount.writable { ":rw" } else { "" }));
+/// What a grant lets a new sandbox have.
+pub(super) struct Reach<'a> {
+    pub tier: Tier,
+    pub allow: &'a [HostRule],
+    pub mounts: &'a [SharedFolder],
+    pub credentials: &'a [String],
+    pub limits: Limits,
+}
+
+impl Reach<'_> {
+    /// Each way in which `asked` goes past it.
+    pub fn exceeded_by(mut self, asked: &Confinement) -> Result<Vec<String>> {
+        // Every field is named, so that one which is added cannot be forgotten.
+        let Confinement {
+            tier,
+            allow,
+            offline: _,
+            ask: _,
+            mounts,
+            publish,
+            credentials,
+            limits: mut wanted,
+            approved: _,
+        } = asked.clone();
+        let mut wider = Vec::from_iter(tier.filter(|tier| *tier > self.tier).map(|tier| format!("--sandbox {tier}")));
+        let hosts = errand_sandbox::expand(&allow)?.into_iter();
+        wider.extend(
+            hosts.filter(|host| !self.allow.iter().any(|own| own.covers(host))).map(|host| format!("--allow {host}")),
+        );
+        for mount in mounts {
+            // The strict tier makes every mount read-only.
+            let writes = |writable: bool, tier| writable && tier != Tier::Strict;
+            let wants = writes(mount.writable, tier.unwrap_or(self.tier));
+            if !self.mounts.iter().any(|has| has.path == mount.path && writes(has.writable, self.tier) >= wants) {
+                wider.push(format!("--mount {:?}{}", mount.path, if mount.writable { ":rw" } else { "" }));
+            }
         }
-    }
-    wider.extend(publish.iter().map(|port| format!("--publish {port}")));
-    let lacked = credentials.iter().filter(|name| *name != crate::credentials::NONE && !own.credentials.contains(name));
-    wider.extend(lacked.map(|name| format!("--credential {name:?}")));
-    for limit in Limits::ALL {
-        if let (Some(wanted), Some(own)) = (*wanted.slot(limit), *limits.slot(limit))
-            && wanted > own
-        {
-            wider.push(format!("--limit {limit}={wanted}"));
+        wider.extend(publish.iter().map(|port| format!("--publish {port}")));
+        let lacked =
+            credentials.iter().filter(|name| *name != crate::credentials::NONE && !self.credentials.contains(name));
+        wider.extend(lacked.map(|name| format!("--credential {name:?}")));
+        for limit in Limits::ALL {
+            if let (Some(wanted), Some(own)) = (*wanted.slot(limit), *self.limits.slot(limit))
+                && wanted > own
+            {
+                wider.push(format!("--limit {limit}={wanted}"));
+            }
         }
+        Ok(wider)
     }
-    Ok(wider)
 }
 
 /// What would run, and all else that the request says. It is made from the parameters themselves, so that two

@@ -22,6 +22,11 @@ pub enum Transfer {
 impl Peer {
     /// The folder that holds a place, and the path within it.
     fn locate(&self, Place { id, path }: &Place) -> Result<(Folder, PathBuf)> {
+        if let Some(client) = self.client.as_ref().filter(|_| id.is_none()) {
+            let path = client.grant.terms.folders.first().map_or(path.clone(), |first| first.join(path));
+            let folder = client.folder_of(&path).ok_or_else(|| outside(&path))?;
+            return Ok((Folder::open(folder)?, path.strip_prefix(folder).map_err(|_| outside(&path))?.into()));
+        }
         let entry = id
             .as_ref()
             .map(|id| self.server.find(id))
@@ -105,7 +110,11 @@ impl Serve<ReadFile> for Peer {
 impl Serve<WriteFile> for Peer {
     async fn serve(&self, WriteFile { place, data, offset, more, executable }: WriteFile) -> Result<Done> {
         let mut upload = match self.transfer.take() {
-            _ if offset == 0 => self.locate(&place).and_then(|(folder, path)| folder.write(&path))?,
+            _ if offset == 0 => {
+                let (folder, path) = self.locate(&place)?;
+                self.note_write(&place)?;
+                folder.write(&path)?
+            }
             Some(Transfer::Writing(open, written, upload)) if open == place && written == offset => upload,
             _ => {
                 return Err(Error::conflict("the write was cut off, and the file is as it was")

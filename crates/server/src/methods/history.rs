@@ -26,7 +26,7 @@ impl Serve<ReadLog> for Peer {
                     .hint(format!("see its screen with `errand read {}`", entry.id)));
             }
             Ok(entry) => entry.id,
-            Err(error) => store.remembered(self.grant.holder(), &id)?.ok_or(error)?,
+            Err(error) => store.remembered(self.grant.id(), &id)?.ok_or(error)?,
         };
         let page = store.remarks(id, turn, page_size(limit, 200)?, cursor)?;
         match turn.filter(|_| page.items.is_empty() && cursor.is_none()) {
@@ -41,7 +41,7 @@ impl Serve<Search> for Peer {
         if text.len() > QUERY_BYTES {
             return Err(Error::limit(format!("a search takes at most {QUERY_BYTES} bytes")).hint("give a few words"));
         }
-        self.server.store.search(self.grant.holder(), &text, page_size(limit, 20)?, cursor)
+        self.server.store.search(self.grant.id(), &text, page_size(limit, 20)?, cursor)
     }
 }
 
@@ -60,7 +60,7 @@ impl Serve<Stats> for Peer {
 
         // Each group has the last task that it counted.
         let mut groups: BTreeMap<Vec<Option<String>>, (u32, Totals)> = BTreeMap::new();
-        self.server.store.each_turn(self.grant.holder(), Time(since), |turn| {
+        self.server.store.each_turn(self.grant.id(), Time(since), |turn| {
             let values = unique.iter().map(|dimension| value(&turn, *dimension, &zone)).collect();
             let (last, totals) = groups.entry(values).or_default();
             totals.tasks += u64::from(std::mem::replace(last, turn.task) != turn.task);

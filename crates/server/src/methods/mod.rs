@@ -1,6 +1,7 @@
 //! The methods that are not a task's or a stream's own. The grant's check has passed before any of them runs.
 
 mod approvals;
+mod clients;
 mod doctor;
 mod files;
 mod history;

@@ -10,7 +10,7 @@ use crate::rpc::Peer;
 impl Peer {
     /// A terminal as this connection may see it. An ended one is read without its private part, which can be large.
     fn visible(&self, id: TerminalId, brief: bool) -> Result<Option<Terminal>> {
-        match (self.server.loaded(id), self.grant.holder()) {
+        match (self.server.loaded(id), self.grant.id()) {
             (None, None) => self.server.store.terminal(id),
             _ => Ok(self
                 .server
@@ -103,7 +103,7 @@ impl Serve<Remove> for Peer {
     async fn serve(&self, Remove { id, force }: Remove) -> Result<Done> {
         let id = match self.server.find(&id) {
             Ok(entry) => entry.remove(force).await.map(|()| entry.id)?,
-            Err(error) => self.server.store.remembered(self.grant.holder(), &id)?.ok_or(error)?,
+            Err(error) => self.server.store.remembered(self.grant.id(), &id)?.ok_or(error)?,
         };
         self.server.erase_history(id).map(|()| Done {})
     }
@@ -127,7 +127,7 @@ impl Serve<ReadEvents> for Peer {
             let mut events = self.server.until(|| Some(store.events(next)).filter(ready)).await?;
             let Some(last) = events.last() else { return Ok(Events { events, next }) };
             next = last.seq;
-            events.retain(|event| self.grant.holder().is_none() || is_visible(event));
+            events.retain(|event| self.grant.id().is_none() || is_visible(event));
             if !events.is_empty() {
                 return Ok(Events { events, next });
             }

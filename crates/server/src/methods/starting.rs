@@ -9,7 +9,7 @@ use errand_workspace::{Exposed, Git};
 use crate::blocking;
 use crate::entry::Entry;
 use crate::program::Launch;
-use crate::record::{Draft, check_size};
+use crate::record::{Ancestry, Draft, check_size};
 use crate::rpc::Peer;
 use crate::scope::{Owner, Plan};
 
@@ -24,8 +24,9 @@ impl Peer {
         }
         let holder = self.grant.holder().map(|id| self.server.entry(id)).transpose()?;
         // Other calls have run since the grant's check, so this is the one that holds the limits.
-        let creators = holder.map(|holder| holder.check_room().map(|()| holder.lineage())).transpose()?;
-        self.server.create(draft, self.inside(), creators.unwrap_or_default())
+        let creators = holder.as_ref().map(|holder| holder.check_room().map(|()| holder.lineage())).transpose()?;
+        let client = holder.map_or(self.grant.id(), |holder| holder.record().private.client);
+        self.server.create(draft, Ancestry { parent: self.inside(), creators: creators.unwrap_or_default(), client })
     }
 
     async fn start(&self, mut draft: Draft, owner: Owner, launch: Launch) -> Result<Terminal> {
@@ -41,10 +42,12 @@ impl Peer {
         }
         let entry = self.create(draft)?;
         // A program that is given by its path, or found outside the system's folders, must be there inside too.
-        let host =
-            entry.scope().and_then(|_| self.server.host(&owner.env)).ok().filter(|_| self.grant.holder().is_none());
+        let host = entry.scope().and_then(|_| self.server.host(&owner.env)).ok().filter(|_| self.grant.id().is_none());
         let programs = host.and_then(|host| host.find(launch.argv.first()?)).into_iter().collect();
         let started = async {
+            if self.client.is_some() {
+                entry.mask_secrets().await?;
+            }
             entry.warm_up(&owner, None).await?;
             entry.launch(&owner, Launch { programs, ..launch }).await
         };

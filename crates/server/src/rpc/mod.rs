@@ -11,10 +11,10 @@ use std::time::Duration;
 
 use errand_api::rpc::{self, Call, REQUEST_BYTES, Reply};
 use errand_api::unix::Inbox;
-use errand_api::{Context, Error, Request, Result, TerminalId};
+use errand_api::{Assume, Context, Error, Method, Request, Result, TerminalId};
 use errand_keeper::Mark;
 pub use pipe::Pipe;
-use rustix::net::RecvFlags;
+use rustix::net::{RecvFlags, Shutdown};
 use rustix::process::Pid;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -23,6 +23,7 @@ use tokio::sync::{Mutex, Semaphore, SetOnce};
 use tokio::task::spawn_local;
 
 use crate::Server;
+use crate::clients::Client;
 use crate::grant::{Allowance, Grant};
 use crate::methods::Transfer;
 
@@ -35,6 +36,7 @@ const MOST_PASSED: usize = 16;
 pub struct Peer {
     pub server: &'static Server,
     pub grant: Grant,
+    pub client: Option<Client>,
     allowance: Allowance,
     pid: Option<Pid>,
     socket: Pipe,
@@ -101,6 +103,7 @@ impl Peer {
         Ok(Self {
             server,
             grant,
+            client: None,
             allowance,
             pid,
             socket: Pipe::new(socket.into())?,
@@ -135,21 +138,40 @@ impl Peer {
         }
     }
 
-    async fn converse(self: Rc<Self>) {
+    /// Never returns for the owner or a sandbox.
+    async fn cut_off(&self) {
+        match &self.client {
+            Some(client) => client.cut_off().await,
+            None => std::future::pending().await,
+        }
+    }
+
+    /// Gives the connection a client's grant. Nothing that the owner's began may go on under it.
+    fn narrow(self: &mut Rc<Self>, assume: Assume) -> Result<()> {
+        let peer = Rc::get_mut(self).filter(|peer| peer.grant == Grant::Owner);
+        let peer = peer.ok_or_else(|| Error::conflict("grant.assume must be a connection's first call"))?;
+        let client = peer.server.admit_client(assume)?;
+        peer.transfer.take();
+        (peer.grant, peer.allowance, peer.client) = (Grant::Client(client.grant.id), client.allowance(), Some(client));
+        Ok(())
+    }
+
+    async fn converse(mut self: Rc<Self>) {
         let _ = self.listen().await;
         let _ = self.finished.set(());
         let (server, gone) = (self.server, Pipe::hung_up(&self.socket));
         // A caller that has only closed its sending side still gets its replies.
         tokio::select! {
             _ = gone => (),
+            () = self.cut_off() => rustix::net::shutdown(&self.socket, Shutdown::Both).unwrap_or_default(),
             () = server.until(|| (Rc::strong_count(&self) == 1).then_some(())) => (),
         };
         let _ = self.gone.set(());
     }
 
-    async fn listen(self: &Rc<Self>) -> io::Result<()> {
+    async fn listen(self: &mut Rc<Self>) -> io::Result<()> {
         let (mut oversized, mut share) = (false, None);
-        while self.socket.reading(|socket| self.inbox.borrow_mut().fill(socket, RecvFlags::DONTWAIT)).await? {
+        while self.fill().await? {
             while let Some(line) = { self.inbox.borrow_mut().line() } {
                 if !std::mem::take(&mut oversized) && !line.trim_ascii().is_empty() {
                     self.take(&line).await?;
@@ -176,6 +198,14 @@ impl Peer {
         if oversized || rest.trim_ascii().is_empty() { Ok(()) } else { self.take(&rest).await }
     }
 
+    async fn fill(&self) -> io::Result<bool> {
+        tokio::select! {
+            biased;
+            () = self.cut_off() => Err(io::ErrorKind::PermissionDenied.into()),
+            more = self.socket.reading(|socket| self.inbox.borrow_mut().fill(socket, RecvFlags::DONTWAIT)) => more,
+        }
+    }
+
     async fn unless_hung_up<T>(&self, wait: impl Future<Output = T>) -> io::Result<T> {
         tokio::select! {
             biased;
@@ -184,7 +214,7 @@ impl Peer {
         }
     }
 
-    async fn take(self: &Rc<Self>, line: &[u8]) -> io::Result<()> {
+    async fn take(self: &mut Rc<Self>, line: &[u8]) -> io::Result<()> {
         let call = match self.allowance.check_shape(line).and_then(|()| Call::parse(line)) {
             Ok(call) => call,
             Err(error) => return self.reply(Some(Value::Null), Err(error)).await,
@@ -193,8 +223,18 @@ impl Peer {
             let error = Error::limit(format!("a connection has at most {MOST_CALLS} calls under way"));
             return self.reply(call.id, Err(error)).await;
         }
-        let request = match Request::parse(&call.method, call.params.map_or("{}", RawValue::get)) {
+        let narrows = call.method == Assume::NAME && self.grant.holder().is_none();
+        let request =
+            Request::parse(&call.method, call.params.map_or("{}", RawValue::get)).and_then(|request| match &request {
+                Request::Assume(assume) if narrows => self.narrow(Assume::clone(assume)).map(|()| request),
+                _ => Ok(request),
+            });
+        let request = match request {
             Ok(request) => request,
+            // The calls behind it were not meant for the owner's grant.
+            Err(error) if narrows => {
+                return self.reply(call.id, Err(error)).await.and(Err(io::ErrorKind::Other.into()));
+            }
             Err(error) => return self.reply(call.id, Err(error)).await,
         };
         let share = self.unless_hung_up(self.allowance.to_call(line.len(), &request)).await?;

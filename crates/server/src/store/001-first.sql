@@ -93,3 +93,15 @@ CREATE TABLE prompts (
     terminal INTEGER PRIMARY KEY REFERENCES terminals ON DELETE CASCADE,
     prompt   TEXT NOT NULL
 ) STRICT;
+
+CREATE TABLE clients (
+    id     INTEGER PRIMARY KEY, -- from the counter of terminals
+    name   TEXT NOT NULL UNIQUE,
+    hash   BLOB UNIQUE, -- of its token; a folder's grant has none
+    client TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE outbox (
+    id     TEXT PRIMARY KEY,
+    letter TEXT NOT NULL
+) STRICT;

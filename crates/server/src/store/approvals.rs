@@ -27,7 +27,7 @@ impl Store {
     }
 
     pub fn count_approvals(&self, outermost: TerminalId) -> Result<u32> {
-        let sql = "SELECT count(*) FROM approvals WHERE approval ->> '$.within[0]' = ?";
+        let sql = "SELECT count(*) FROM approvals WHERE ? IN (approval ->> '$.within[0]', approval ->> '$.within[1]')";
         Ok(self.column(sql, [outermost.to_string()])?.pop().unwrap_or(0))
     }
 

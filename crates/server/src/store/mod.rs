@@ -1,8 +1,10 @@
 //! The SQLite store. A commit survives the server's death; only a power cut can take the last few.
 
 mod approvals;
+mod clients;
 mod events;
 mod history;
+mod outbox;
 mod queue;
 mod receipts;
 mod terminals;

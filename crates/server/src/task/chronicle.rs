@@ -30,7 +30,7 @@ impl Entry {
             text = format!("[errand: each {kind} after the first {most} is left out]");
         }
         store.atomically(|| {
-            let (model, creators) = (task.model.as_deref(), &record.private.creators);
+            let (model, creators) = (task.model.as_deref(), &record.private.masters());
             store.save_task(&record.terminal, &task.agent, model, &task.project.root, creators)?;
             store.save_remark(self.id, &Remark { turn, time: Time::now(), kind, text })
         })

@@ -38,7 +38,7 @@ impl Server {
 impl Peer {
     /// Only the owner's variables can name a route or a program.
     pub fn owner_env(&self, env: Env) -> Option<Env> {
-        (self.grant.holder().is_none() && !env.is_empty()).then_some(env)
+        (self.grant.id().is_none() && !env.is_empty()).then_some(env)
     }
 }
 

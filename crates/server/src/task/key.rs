@@ -36,7 +36,7 @@ impl Peer {
         let mut asked = params.clone();
         (asked.origin.env, asked.origin.umask) = Default::default();
         let request = Sha256::digest(serde_json::to_vec(&asked).context("cannot encode the request")?).to_vec();
-        let (server, name) = (self.server, (self.grant.holder(), key.clone()));
+        let (server, name) = (self.server, (self.grant.id(), key.clone()));
         server.until(|| server.keys.0.borrow_mut().insert(name.clone()).then_some(())).await;
         Ok(Some(Key { server, name, request }))
     }

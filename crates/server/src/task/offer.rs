@@ -11,6 +11,7 @@ impl Serve<ListAgents> for Peer {
     async fn serve(&self, ListAgents { env }: ListAgents) -> Result<Offer> {
         let server = self.server;
         let holder = self.grant.holder().map(|id| server.entry(id)).transpose()?;
+        let env = self.client.as_ref().map_or(env, |client| client.env.clone());
         let host = server.host(&holder.map_or(env, |holder| holder.owner().env))?;
         server.settings.refresh()?;
         let (settings, roles) = (server.settings.get(), server.roles());

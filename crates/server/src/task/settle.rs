@@ -170,7 +170,7 @@ impl Entry {
                 summary.unapplied = unapplied;
             });
         }
-        self.update(Some(happened), |record| {
+        let announce = |record: &mut crate::record::Record| {
             let Some((task, summary)) = record.task_mut() else { return };
             (summary.outcome, summary.unapplied, summary.activity) = (Some(receipt.outcome), unapplied, None);
             summary.questions = receipt.questions.clone();
@@ -179,7 +179,10 @@ impl Entry {
                 (task.turn.answer, task.turn.ended, task.closed) = (None, Some(receipt.ended), closed);
                 (task.retries, task.stops_rivals) = (None, false);
             }
-        })?;
+        };
+        let letters =
+            store.atomically(|| self.update(Some(happened), announce).and_then(|()| self.write_letters(&receipt)))?;
+        self.server.dispatch(letters);
         self.notify_of(&receipt);
         Ok(())
     }

@@ -130,7 +130,7 @@ impl Entry {
         });
         let (key, shelf) = (key.await?, server.shelf(&scope.project));
         // Where an agent chose the files or the command, the task may use the owner's result, but shares none of its own.
-        let is_owners = self.record().private.creators.is_empty() && !self.task()?.snapshot.is_handed_down();
+        let is_owners = self.record().private.masters().is_empty() && !self.task()?.snapshot.is_handed_down();
         let result = match shelf.place(&key) {
             shared if is_owners || shared.exists() => shared,
             _ => shelf.place(&format!("{key}-{}", self.id)),

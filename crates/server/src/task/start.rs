@@ -118,7 +118,10 @@ impl Peer {
         }
         let (git, folder, stores) = (Git::new(&plan.owner.env), plan.cwd.clone(), server.stores());
         let exposed = Exposed::open(&stores);
-        let (git, project) = blocking(move || exposed.find(&git, &folder).map(|project| (git, project))).await?;
+        let (git, mut project) = blocking(move || exposed.find(&git, &folder).map(|project| (git, project))).await?;
+        if let Some(part) = self.client.as_ref().and_then(|client| client.part_of(&project.root, &plan.cwd)) {
+            project = Project::part(part, &plan.cwd);
+        }
         let host = server.host(&plan.owner.env)?;
         server.admit_project(&host, &project.root)?;
         let settings = server.project_settings(host.home(), &plan.cwd);
