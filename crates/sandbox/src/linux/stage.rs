@@ -8,6 +8,7 @@ use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, exit};
+use std::time::{Duration, Instant};
 
 use errand_api::{Context, Error, Inert, Result};
 use rustix::event::{PollFd, PollFlags};
@@ -20,6 +21,7 @@ use super::wire::{self, Ended, Order, Plan, Ready, Start};
 use super::{cgroup, confine, root, watchdog};
 
 const FAILED: i32 = 125;
+const RECOUNT: Duration = Duration::from_millis(100);
 
 /// Runs as `errand __stage`, before any thread has started.
 pub fn inner_stage() -> ! {
@@ -158,6 +160,7 @@ fn run(plan: &Plan, in_cgroup: bool) -> Result<std::convert::Infallible> {
 
 /// Returns the program's exit code, or an error once the lifeline has closed.
 fn supervise(lifeline: &OwnedFd, program: Pid, children: &OwnedFd) -> io::Result<i32> {
+    let (mut most, mut counted) = (0, None::<Instant>);
     loop {
         let mut events = [PollFd::new(lifeline, PollFlags::IN), PollFd::new(children, PollFlags::IN)];
         match rustix::event::poll(&mut events, None) {
@@ -173,7 +176,11 @@ fn supervise(lifeline: &OwnedFd, program: Pid, children: &OwnedFd) -> io::Result
             rustix::io::read(children, &mut [0; 1024])?;
             while let Some((child, status)) = process::wait(WaitOptions::NOHANG)? {
                 if child == program {
-                    return Ok(report(lifeline, status));
+                    return Ok(report(lifeline, status, most));
+                }
+                // The program's end hangs up on the orphans of its terminal, and they may be reaped before it is.
+                if counted.is_none_or(|counted| counted.elapsed() > RECOUNT) {
+                    (most, counted) = (most.max(count_tasks()), Some(Instant::now()));
                 }
             }
         }
@@ -194,11 +201,14 @@ fn obey(order: Order, fds: &[OwnedFd], program: Pid) -> io::Result<()> {
     }
 }
 
-fn report(lifeline: &OwnedFd, status: WaitStatus) -> i32 {
+fn count_tasks() -> u64 {
+    File::open("/proc").map_or(0, |proc| watchdog::census(proc.as_fd()).iter().map(|process| process.threads).sum())
+}
+
+fn report(lifeline: &OwnedFd, status: WaitStatus, most: u64) -> i32 {
     let signal = status.terminating_signal();
     let code = status.exit_status().unwrap_or(128 + signal.unwrap_or_default());
-    let proc = (code != 0).then(|| File::open("/proc").ok()).flatten();
-    let tasks = proc.map_or(0, |proc| watchdog::census(proc.as_fd()).iter().map(|process| process.threads).sum());
+    let tasks = if code == 0 { most } else { most.max(count_tasks()) };
     let _ = wire::send(lifeline, &Ended { signal, tasks }, &[]);
     code
 }

@@ -69,7 +69,7 @@ pub enum Order {
 #[derive(Serialize, Deserialize)]
 pub struct Ended {
     pub signal: Option<i32>,
-    /// The processes and threads that the program left.
+    /// The most processes and threads that the stage has seen at once, those that the program left included.
     pub tasks: u64,
 }
 
