@@ -35,7 +35,9 @@ impl Server {
             }
             let next = self.store.next_disposable(cutoff).ok().flatten();
             let due = next.map_or(kept, |next| Duration::from_secs(next.abs_diff(cutoff.0.as_second())));
-            let _ = timeout(due, self.sweeping.notified()).await;
+            if timeout(due, self.sweeping.notified()).await.is_err() {
+                self.tidy_setups();
+            }
         }
     }
 

@@ -40,9 +40,9 @@ pub struct Finished {
 impl Entry {
     /// Ends one that a killed server has left.
     pub(super) async fn end_chore(&self) -> Result<()> {
-        let dir = self.server.folder(self.id).join("chore");
+        let (dir, mark) = (self.server.folder(self.id).join("chore"), self.record().private.mark.for_chores());
         if self.server.link.pid(&key(self.id, "chore")).is_some() || dir.exists() {
-            by_force(self.record().private.mark.for_chores(), None).await?;
+            by_force(mark, None).await?;
             discard(dir).await?;
         }
         Ok(())

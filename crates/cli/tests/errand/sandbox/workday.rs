@@ -73,7 +73,7 @@ fn b2_the_users_caches_are_warm_writable_and_unchanged() {
                       mkdir -p ~/$cache; flock ~/$cache/.lock sh -c \"echo x >~/$cache/entry\"
                   done";
     for way in ["do", "exec"] {
-        let ran = world.by(way, "workspace", &[], &script);
+        let ran = world.by(way, "workspace", &[], script);
         assert!(ran.succeeded, "{ran:?}");
     }
     assert!(!world.by("exec", "workspace", &[], "test -e ~/.npm/_cacache/index-v5").succeeded);
