@@ -51,7 +51,7 @@ pub struct Tasks {
     /// How many more may wait.
     pub queued: usize,
     /// The time limit of a turn, and of a check.
-    #[serde(deserialize_with = "duration")]
+    #[serde(deserialize_with = "time_limit")]
     pub timeout: Duration,
     /// How long an agent stays alive after its turn.
     #[serde(deserialize_with = "duration")]
@@ -144,6 +144,11 @@ fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::E
     parse_duration(&amount(Deserialize::deserialize(deserializer)?)).map_err(de::Error::custom)
 }
 
+fn time_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let limit = Some(duration(deserializer)?).filter(|limit| !limit.is_zero());
+    limit.ok_or_else(|| de::Error::custom("nothing can run in a time of 0"))
+}
+
 fn limits<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Limits, D::Error> {
     let mut limits = Limits::default();
     for (limit, value) in HashMap::<Limit, toml::Value>::deserialize(deserializer)? {
@@ -162,15 +167,29 @@ pub fn parse<T: de::DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
     toml::from_str(text).map_err(|cause: toml::de::Error| {
         let before = &text.as_bytes()[..cause.span().map_or(0, |span| span.start)];
         let place = format!("{}, line {}", path.display(), 1 + before.iter().filter(|b| **b == b'\n').count());
-        // Serde's message quotes the unknown key, and then each key that it knows there.
-        let mut names = cause.message().split('`').skip(1).step_by(2);
-        let Some(unknown) = names.next().filter(|_| cause.message().starts_with("unknown ")) else {
+        let [unknown, known @ ..] = &quoted_keys(&cause)[..] else {
             return Error::failed(format!("{place}: {}", cause.message())).hint("correct the file");
         };
-        let nearest = names.min_by_key(|known| strsim::damerau_levenshtein(unknown, known));
-        Error::failed(format!("{place}: unknown key `{}`", Inert::line(unknown)))
-            .hint(nearest.map_or("remove it".into(), |nearest| format!("did you mean `{nearest}`?")))
+        let tables: Vec<_> = keys_in::<T>("").into_iter().map(|table| format!("[{table}]")).collect();
+        let homes: Vec<_> = tables.into_iter().filter(|table| keys_in::<T>(table).contains(unknown)).collect();
+        let nearest = known.iter().min_by_key(|known| strsim::damerau_levenshtein(unknown, known));
+        let hint = match nearest {
+            _ if !homes.is_empty() => format!("put it under {}", homes.join(" or ")),
+            Some(nearest) => format!("did you mean `{nearest}`?"),
+            None => "remove it".into(),
+        };
+        Error::failed(format!("{place}: unknown key `{}`", Inert::line(unknown))).hint(hint)
     })
+}
+
+/// Serde's message quotes an unknown key, and then each key that it knows there.
+fn quoted_keys(cause: &toml::de::Error) -> Vec<String> {
+    let message = Some(cause.message()).filter(|message| message.starts_with("unknown ")).unwrap_or_default();
+    message.split('`').skip(1).step_by(2).map(String::from).collect()
+}
+
+fn keys_in<T: de::DeserializeOwned>(table: &str) -> Vec<String> {
+    toml::from_str::<T>(&format!("{table}\n- = 0")).err().iter().flat_map(quoted_keys).skip(1).collect()
 }
 
 type Stamp = Option<(SystemTime, u64)>;
@@ -210,7 +229,10 @@ impl Settings {
             let config = match stamp {
                 None => Config::default(),
                 Some((_, LONGEST_FILE..)) => return Err(Error::limit(format!("{}: it is over 1 MiB", doing()))),
-                Some(_) => parse(&fs::read_to_string(&self.path).with_context(doing)?, &self.path)?,
+                Some(_) => {
+                    let text = String::from_utf8(fs::read(&self.path).with_context(doing)?).with_context(doing);
+                    parse(&text.map_err(|error| error.hint("save it as UTF-8"))?, &self.path)?
+                }
             };
             self.last.replace((stamp, Rc::new(config)));
             self.reloaded.notify_one();

@@ -120,6 +120,12 @@ fn an_unknown_setting_is_named_with_its_line_and_the_nearest_name() {
     has(&world.errand(&["ls"]).fails(1), "line 2: unknown key `memroy`\nhint: did you mean `memory`?");
     world.configure("\n[tasks]\ntimeout = 'soon'");
     has(&world.errand(&["ls"]).fails(1), "line 3: `soon` is not a time");
+    world.configure("timeout = '1h'");
+    has(&world.errand(&["ls"]).fails(1), "hint: put it under [tasks] or [approvals]");
+    world.configure("[tasks]\ntimeout = 0");
+    has(&world.errand(&["ls"]).fails(1), "line 2: nothing can run in a time of 0");
+    world.write(world.state.join("config.toml"), b"# na\xefve");
+    has(&world.errand(&["ls"]).fails(1), "hint: save it as UTF-8");
 
     world.configure("\u{feff}[terminals]\r\nhistory = 5\r\n");
     world.errand(&["run", "--size", "20x2", "--wait", "--", "seq", "100"]).ok();
