@@ -47,6 +47,7 @@ macro_rules! commands {
     ($($variant:ident $module:ident,)+) => {
         #[derive(clap::Subcommand)]
         #[command(defer = true)]
+        #[allow(clippy::large_enum_variant, reason = "a process has only one")]
         pub enum Command {
             $($variant($module::Args),)+
         }
