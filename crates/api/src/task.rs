@@ -11,6 +11,7 @@ named!(Outcome, Phase);
 
 wire! { params:
     /// Hands a prompt to an agent, in a private clone of the caller's project. It returns once the agent runs, or the task is queued.
+    #[derive(Default)]
     pub struct StartTask {
         /// `AGENT` or `AGENT:MODEL`. It may be left out if the role names one.
         #[serde(default)]

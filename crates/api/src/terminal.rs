@@ -123,6 +123,7 @@ impl Terminal {
 
 wire! { params:
     /// Where a call is made from. A program inherits this, and nothing from the server.
+    #[derive(Default)]
     pub struct Origin {
         /// An absolute path.
         pub cwd: PathBuf,
