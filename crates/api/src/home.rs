@@ -41,6 +41,11 @@ impl Home {
         self.state().join("socket")
     }
 
+    /// Holds a git store for each project.
+    pub fn stores(&self) -> PathBuf {
+        self.state().join("projects")
+    }
+
     pub fn log(&self) -> PathBuf {
         self.state().join("server.log")
     }

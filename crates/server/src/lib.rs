@@ -91,7 +91,7 @@ impl Server {
 
     /// Holds one store for each project.
     fn stores(&self) -> PathBuf {
-        self.daemon.home.state().join("projects")
+        self.daemon.home.stores()
     }
 }
 

@@ -22,6 +22,7 @@ mod kill;
 mod label;
 mod log;
 mod ls;
+mod panel;
 mod put;
 mod read;
 mod rename;
@@ -97,6 +98,7 @@ commands! {
     Audit audit,
     Doctor doctor,
     Token token,
+    Panel panel,
     Connect connect,
     Schema schema,
     Skill skill,

@@ -1,0 +1,41 @@
+// The calls that the panel answers itself, and the token that they need.
+
+import { Failure } from "./failure.ts";
+
+export interface Session {
+  cwd: string;
+  session: string;
+  version: string;
+}
+
+interface Calls {
+  login: { params: { code: string }; result: { token: string } };
+  session: { params: object; result: Session };
+  open: { params: { id: string; with: "editor" | "files" }; result: { files: number; skipped: number } };
+}
+
+export const token = () => localStorage.getItem("token") ?? "none";
+
+export async function post<C extends keyof Calls>(call: C, params: Calls[C]["params"]): Promise<Calls[C]["result"]> {
+  const request = { method: "POST", headers: { authorization: `Bearer ${token()}` }, body: JSON.stringify(params) };
+  const response = await fetch(`/${call}`, request).catch(() => {
+    const hint = "if `errand panel` has ended, run it again";
+    throw new Failure({ kind: "disconnected", message: "the panel does not answer", hint });
+  });
+  const body = await response.json();
+  if (!response.ok) throw new Failure(body);
+  return body;
+}
+
+/** Uses the link's code, if there is one. A used link is no error in a browser that is signed in. */
+export async function signIn(): Promise<Session> {
+  const code = /^#code=(.+)/.exec(location.hash)?.[1];
+  if (!code) return post("session", {});
+  history.replaceState(null, "", "/");
+  try {
+    localStorage.setItem("token", (await post("login", { code })).token);
+  } catch (refusal) {
+    return post("session", {}).catch(() => Promise.reject(refusal));
+  }
+  return post("session", {});
+}

@@ -1,0 +1,110 @@
+// What waits for a person: an approval, an agent's questions, or a dialog on its screen.
+
+import type { Approval, Question, Terminal } from "../api/schema.ts";
+import { draft, useAction } from "../hooks.ts";
+import { Form } from "../parts/forms.tsx";
+import { Prose, When } from "../parts/marks.tsx";
+import { Problem } from "../parts/notice.tsx";
+import { taskLink } from "../route.ts";
+import { call, put, terminals } from "../store.ts";
+import { oneLine, subject, visible } from "../words.ts";
+
+function Who({ id, does }: { id: string; does: string }) {
+  const terminal = terminals.value.get(id);
+  return (
+    <p class="who">
+      <a href={taskLink(id)}>{terminal?.name ?? id}</a> <b>{does}</b>{" "}
+      <span class="quiet">{terminal && subject(terminal)}</span>
+    </p>
+  );
+}
+
+export function ApprovalCard({ approval }: { approval: Approval }) {
+  const action = useAction();
+  const { id, asker, within, request, expires } = approval;
+  const decide = (approve: boolean) => action.run(() => call("approval.decide", { approval: id, approve }));
+  return (
+    <section class="card asking" aria-label={`Approval ${id}`}>
+      <Who id={asker} does="asks to" />
+      <pre>{visible(request)}</pre>
+      <Problem failure={action.failure} />
+      <div class="buttons">
+        <button type="button" class="primary" onClick={() => decide(true)}>
+          Approve once
+        </button>
+        <button type="button" onClick={() => decide(false)}>
+          Deny
+        </button>
+        <span class="quiet">
+          {within.length > 1 && `By way of ${within.join(" › ")}. `}It is refused at <When time={expires} />.
+        </span>
+      </div>
+    </section>
+  );
+}
+
+function Asked({ question, answer, set }: { question: Question; answer: string; set(answer: string): void }) {
+  const taken = question.multiple ? answer.split(", ").filter(Boolean) : [answer];
+  const take = (choice: string) => {
+    if (!question.multiple) return set(choice);
+    set((taken.includes(choice) ? taken.filter((one) => one !== choice) : [...taken, choice]).join(", "));
+  };
+  return (
+    <div class="stack">
+      <Prose text={question.text} />
+      <div class="buttons">
+        {question.choices.map((choice) => (
+          <button key={choice} type="button" aria-pressed={taken.includes(choice)} onClick={() => take(choice)}>
+            {oneLine(choice)}
+          </button>
+        ))}
+        <input
+          required
+          aria-label={`Your answer to: ${question.text}`}
+          placeholder="Your answer"
+          value={answer}
+          onInput={(event) => set(event.currentTarget.value)}
+        />
+      </div>
+    </div>
+  );
+}
+
+export function BlockedCard({ terminal }: { terminal: Terminal }) {
+  const action = useAction();
+  const { id, task, blocked_on } = terminal;
+  const questions = task?.questions ?? [];
+  const answers = draft(`answers ${id} ${JSON.stringify(questions)}`, Array<string>(questions.length).fill(""));
+  if (questions.length === 0) {
+    return (
+      <section class="card asking" aria-label={`${id} is blocked`}>
+        <Who id={id} does={blocked_on ? `is blocked (${blocked_on})` : "is blocked"} />
+        <div class="buttons">
+          <a class="button" href={taskLink(id, "terminal")}>
+            Answer in its terminal
+          </a>
+        </div>
+      </section>
+    );
+  }
+  const submit = async () => put(await call("task.answer", { id, answers: answers.value }));
+  return (
+    <Form class="card asking" label={`Questions of ${id}`} submit={() => action.run(submit)}>
+      <Who id={id} does="asks" />
+      {questions.map((question, at) => (
+        <Asked
+          key={question.text}
+          question={question}
+          answer={answers.value[at] ?? ""}
+          set={(answer) => (answers.value = answers.value.with(at, answer))}
+        />
+      ))}
+      <Problem failure={action.failure} />
+      <div class="buttons">
+        <button type="submit" class="primary" aria-disabled={action.busy}>
+          {action.busy ? "Answering…" : "Answer"}
+        </button>
+      </div>
+    </Form>
+  );
+}
