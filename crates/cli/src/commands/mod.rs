@@ -22,6 +22,7 @@ mod kill;
 mod label;
 mod log;
 mod ls;
+mod mcp;
 mod panel;
 mod put;
 mod read;
@@ -99,6 +100,7 @@ commands! {
     Doctor doctor,
     Token token,
     Panel panel,
+    Mcp mcp,
     Connect connect,
     Schema schema,
     Skill skill,

@@ -1,0 +1,129 @@
+//! Finding, naming and ending tasks and terminals.
+
+use errand_api::{Error, Get, Kill, Label, Labels, Life, List, Remove, Rename, Result, Terminal};
+use serde_json::{Value, json};
+
+use super::{Tool, arguments};
+use crate::call::Call;
+use crate::reply::{BUDGET, largest, lean, shortened};
+
+/// More than fit in a reply.
+const PAGE: usize = 60;
+const LARGEST_PAGE: usize = 1000;
+
+arguments! {
+    /// Your tasks and terminals, newest first.
+    pub struct ListAll {
+        /// Closed ones too
+        #[serde(default)]
+        all: bool,
+        /// KEY or KEY=VALUE
+        #[serde(default)]
+        labels: Vec<String>,
+        limit: Option<usize>,
+        cursor: Option<String>,
+    }
+
+    /// Rename a task or terminal, or set and remove its labels.
+    pub struct Relabel {
+        id: String,
+        name: Option<String>,
+        /// KEY=VALUE
+        #[serde(default)]
+        set: Vec<String>,
+        #[serde(default)]
+        remove: Vec<String>,
+    }
+
+    /// End a task or terminal, and all it started. Its receipt and diff stay.
+    pub struct Close {
+        id: String,
+        /// Delete them too
+        #[serde(default)]
+        remove: bool,
+        /// With `remove`: even unapplied work
+        #[serde(default)]
+        force: bool,
+    }
+}
+
+/// What a caller needs to tell one from another.
+pub fn brief(terminal: &Terminal) -> Value {
+    let task = terminal.task.as_ref();
+    let state = match task {
+        Some(task) if terminal.life != Life::Queued => json!(task.phase),
+        _ => json!(terminal.life),
+    };
+    let words = terminal.command[usize::from(task.is_some()).min(terminal.command.len())..].join(" ");
+    let words = &words[..words.floor_char_boundary(80)];
+    let head = json!({ "id": terminal.id, "name": terminal.name, "state": state, "labels": terminal.labels });
+    let rest = match task {
+        Some(task) => json!({
+            "agent": task.agent,
+            "prompt": words,
+            "turn": task.turn,
+            "outcome": task.outcome,
+            "unapplied": task.unapplied.then_some(true),
+            "closed": terminal.has_ended().then_some(true),
+            "activity": task.activity,
+            "questions": task.questions,
+        }),
+        None => json!({ "command": words, "status": terminal.status, "exit": terminal.exit, "limit": terminal.limit }),
+    };
+    lean(crate::reply::merged(head, rest))
+}
+
+pub fn labels(pairs: &[String]) -> Labels {
+    let pairs = pairs.iter().map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+    pairs.map(|(key, value)| (key.into(), value.into())).collect()
+}
+
+/// Checks a number of items that the caller asked for.
+pub fn page_size(limit: Option<usize>) -> Result<Option<usize>> {
+    match limit {
+        None | Some(1..=LARGEST_PAGE) => Ok(limit),
+        Some(_) => Err(Error::invalid(format!("`limit` is from 1 to {LARGEST_PAGE}"))),
+    }
+}
+
+impl Tool for ListAll {
+    async fn run(self, call: &mut Call) -> Result<Value> {
+        let (limit, before) = (page_size(self.limit)?, self.cursor.map(|cursor| cursor.parse()).transpose()?);
+        let most = limit.unwrap_or(PAGE);
+        let Self { all, labels, .. } = self;
+        let list = List { all, labels, limit: Some(most + 1), before, brief: true, ..List::default() };
+        let found = call.api(&list).await?;
+        let page = |count: usize| {
+            let item = |terminal| limit.map_or_else(|| shortened(&brief(terminal), BUDGET / 2), |_| brief(terminal));
+            let mut page = json!({ "items": null });
+            page["items"] = found.iter().rev().take(count).map(item).collect();
+            if found.len() > count {
+                page["cursor"] = json!(found[found.len() - count].id);
+                page["more"] = "For older ones, call again with this cursor.".into();
+            }
+            page
+        };
+        Ok(if limit.is_some() { page(most) } else { largest(most, BUDGET, page) })
+    }
+}
+
+impl Tool for Relabel {
+    async fn run(self, call: &mut Call) -> Result<Value> {
+        let mut terminal = call.api(&Label { id: self.id, set: labels(&self.set), remove: self.remove }).await?;
+        if let Some(name) = self.name {
+            terminal = call.api(&Rename { id: terminal.id.to_string(), name }).await?;
+        }
+        Ok(shortened(&brief(&terminal), BUDGET))
+    }
+}
+
+impl Tool for Close {
+    async fn run(self, call: &mut Call) -> Result<Value> {
+        let id = call.api(&Kill { id: self.id, children: true }).await?.id;
+        if !self.remove {
+            return Ok(shortened(&brief(&call.api(&Get { id: id.to_string() }).await?), BUDGET));
+        }
+        call.api(&Remove { id: id.to_string(), force: self.force }).await?;
+        Ok(json!({ "id": id, "removed": true }))
+    }
+}
