@@ -270,17 +270,21 @@ impl Entry {
             (terminal.life, terminal.exit, terminal.ended) = (life, exit, Some(Time::now()));
             terminal.limit = terminal.limit.or(hit);
         });
+        if stored.is_ok() {
+            server.link.release(&key(id, "program"));
+        }
         spawn_local(Rc::clone(self).tidy(stored.is_ok()));
     }
 
     /// The keeper holds the exit status until the store has it.
     async fn tidy(self: Rc<Self>, mut stored: bool) {
-        let (server, id, pid) = (self.server, self.id, self.record().terminal.pid);
+        let (server, id) = (self.server, self.id);
         while !stored && !self.is_removed() {
             tokio::time::sleep(Duration::from_secs(1)).await;
             stored = self.update(None, |_| {}).is_ok();
         }
-        if server.link.pid(&key(id, "program")) == pid {
+        // A task's next turn may be starting by now, under the same key.
+        if self.record().terminal.has_ended() {
             server.link.release(&key(id, "program"));
         }
         if self.record().private.scope.is_some() {

@@ -74,6 +74,11 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
         Some(prompt) => (agents(&args.agent)?.into_iter(), prompt),
         None => (Vec::new().into_iter(), args.agent),
     };
+    let is_option = prompt.len() > 1 && prompt.starts_with('-') && !prompt.contains(char::is_whitespace);
+    if is_option && !std::env::args_os().any(|argument| argument == "--") {
+        return Err(Error::invalid(format!("there is no option `{}`", Inert::line(&prompt)))
+            .hint("see `errand do --help`; if it is the prompt, put `--` before it"));
+    }
     let start = StartTask {
         agent: agents.next().unwrap_or_default(),
         rivals: agents.collect(),

@@ -107,6 +107,7 @@ fn a_prompt_that_starts_with_a_hyphen_is_text() {
     let world = World::with_repository(&[]);
     world.configure(&format!("[agents.one]\n{ECHO}"));
     define(&world, "mine", "agent = 'one'\n");
+    has(&world.errand(&["do", "shell", "--frist"]).fails(2), "there is no option `--frist`");
     for prompt in ["- a list\n- of steps", "--force is broken", "-h prints nothing"] {
         for way in [&["one"][..], &["--role", "mine"]] {
             let receipt = world.errand(&[&["do"], way, &[prompt, "--json"]].concat()).json();

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use super::turn::Ending;
 use crate::entry::Entry;
-use crate::link::key;
 
 const MOST_RETRIES: u32 = 20;
 /// How much of the end of the check's output the agent gets.
@@ -92,8 +91,6 @@ impl Entry {
             self.jot(|record| (record.terminal.life, record.terminal.exit) = (Life::Queued, None));
             let start = async {
                 is_new.then(|| self.begin_turn(Phase::Preparing)).transpose()?;
-                // The last program's tidying may not have run yet, and would then let go of the new one in its place.
-                self.server.link.release(&key(self.id, "program"));
                 self.start_agent(&self.unlock_again(None).await?, &prompt).await
             };
             started = start.await.inspect_err(|_| self.jot(|record| record.terminal.life = Life::Exited));

@@ -38,7 +38,8 @@ fn an_agent_joins_through_acp() {
     let prompt = "MOCK_RUN touch made\nMOCK_TEXT a long answer, which comes in several pieces ✓";
     world.errand(&["do", "other", prompt, "--bg", "--env", "GEMINI_CLI_TRUST_WORKSPACE=true"]).ok();
     let blocked = receipt(&world, "blocked");
-    let allow = text(&blocked["cause"]).lines().find(|line| line.ends_with(". Allow")).expect(text(&blocked["cause"]));
+    let cause = text(&blocked["cause"]);
+    let allow = cause.lines().find(|line| line.ends_with(". Allow")).expect(cause);
     world.errand(&["keys", "t1", &allow.trim()[..1], "Enter"]).ok();
     world.errand(&["wait", "t1", "--exit"]).output();
     eventually("the receipt", || world.get("t1")["task"]["phase"] == "resting");
