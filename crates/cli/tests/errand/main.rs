@@ -10,6 +10,7 @@ mod delegation;
 mod grants;
 mod history;
 mod in_place;
+mod manual;
 mod mcp;
 mod queue;
 mod races;
