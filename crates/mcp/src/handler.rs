@@ -129,13 +129,15 @@ impl ServerHandler for Handler {
     async fn on_custom_request(
         &self,
         CustomRequest { method, .. }: CustomRequest,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CustomResult, ErrorData> {
-        Err(match &*method {
-            "initialize" | "tools/list" | "tools/call" => {
-                ErrorData::invalid_params(format!("the parameters of {method} are malformed"), None)
-            }
-            _ => ErrorData::new(ErrorCode::METHOD_NOT_FOUND, format!("there is no method `{method:.100}`"), None),
+        let is_known = match &*method {
+            "initialize" => context.protocol_version().is_none_or(|revision| revision.has_initialize()),
+            method => matches!(method, "tools/list" | "tools/call"),
+        };
+        Err(match is_known {
+            true => ErrorData::invalid_params(format!("the parameters of {method} are malformed"), None),
+            false => ErrorData::new(ErrorCode::METHOD_NOT_FOUND, format!("there is no method `{method:.100}`"), None),
         })
     }
 }

@@ -16,7 +16,7 @@ use crate::{Bridge, Folder};
 const ATTEMPTS: usize = 20;
 
 pub struct Link {
-    pub bridge: Arc<Bridge>,
+    bridge: Arc<Bridge>,
     claim: Claim,
     grant: Granted,
     wire: Wire,

@@ -58,7 +58,7 @@ pub fn largest(most: usize, budget: usize, make: impl Fn(usize) -> Value) -> Val
     if fits(&whole, budget) {
         return whole;
     }
-    let (mut fitting, mut too_many) = (1, most);
+    let (mut fitting, mut too_many) = (most.min(1), most);
     while too_many > fitting + 1 {
         let middle = fitting.midpoint(too_many);
         *if fits(&make(middle), budget) { &mut fitting } else { &mut too_many } = middle;

@@ -1,3 +1,4 @@
+use std::io::{self, IsTerminal};
 use std::path::{self, PathBuf};
 use std::time::Duration;
 
@@ -5,6 +6,7 @@ use clap::builder::PossibleValuesParser;
 use errand_api::{Context, Result};
 use errand_mcp::{Bridge, CLIENTS, Folder, Listener, Site};
 
+use crate::output;
 use crate::session::Session;
 
 /// Most clients give up on a call after 60 seconds.
@@ -73,6 +75,9 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
     let patience = Duration::from_secs(wait.unwrap_or(PATIENCE));
     let bridge = Bridge { connect: Box::new(session.connector()), env: session.env.clone(), patience };
     let Some(address) = args.http else {
+        if io::stdin().is_terminal() {
+            output::note("errand: serving MCP on standard input; `errand mcp install CLIENT` has a client start it");
+        }
         let path = session.origin(folder)?.cwd;
         return errand_mcp::serve_stdio(bridge, Folder { path, write, apply }).map(|()| 0);
     };

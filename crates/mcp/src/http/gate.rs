@@ -174,13 +174,15 @@ fn refused(status: StatusCode, error: Error) -> Refused {
 fn refuse(status: StatusCode, refusal: &Refusal) -> Response {
     let mut response = Response::new(Full::from(refusal.to_json().to_string()).boxed());
     *response.status_mut() = status;
-    let mut set = |name, value| response.headers_mut().insert(name, HeaderValue::from_static(value));
-    set(CONTENT_TYPE, "application/json");
-    set(CONNECTION, "close");
-    match status {
-        StatusCode::UNAUTHORIZED => set(WWW_AUTHENTICATE, "Bearer realm=\"errand\""),
-        StatusCode::TOO_MANY_REQUESTS => set(RETRY_AFTER, "1"),
-        _ => None,
-    };
+    let headers = response.headers_mut();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    headers.insert(CONNECTION, HeaderValue::from_static("close"));
+    if status == StatusCode::UNAUTHORIZED {
+        headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer realm=\"errand\""));
+    } else if status == StatusCode::TOO_MANY_REQUESTS {
+        // Only the server knows when the token's rate allows another request, and its hint says so.
+        let seconds = refusal.error.message.strip_suffix(" s").and_then(|text| text.rsplit(' ').next()?.parse().ok());
+        headers.insert(RETRY_AFTER, seconds.unwrap_or(1_u32).into());
+    }
     response
 }

@@ -6,6 +6,8 @@ use serde_json::Value;
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
 
 const NAME: &str = "errand";
+/// A client cannot use an entry that has both an address and a command.
+const REMOTE: &str = "its `errand` is a server with an address; rename that one";
 
 fn fields(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
     object.as_object().into_iter().flatten()
@@ -37,7 +39,12 @@ pub fn json(text: &str, table: &str, entry: &Value) -> Result<String, String> {
     }
 
     let root = CstRootNode::parse(text, &ParseOptions::default()).map_err(|cause| cause.to_string())?;
-    fill(&root.object_value_or_create().ok_or("it is not an object")?, &serde_json::json!({ table: { NAME: entry } }))?;
+    let top = root.object_value_or_create().ok_or("it is not an object")?;
+    let old = top.object_value(table).and_then(|servers| servers.object_value(NAME));
+    if old.is_some_and(|old| old.get("url").or_else(|| old.get("httpUrl")).is_some()) {
+        return Err(REMOTE.into());
+    }
+    fill(&top, &serde_json::json!({ table: { NAME: entry } }))?;
     Ok(root.to_string())
 }
 
@@ -80,6 +87,9 @@ pub fn toml(text: &str, table: &str, entry: &Value) -> Result<String, String> {
         let line = text[..cause.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
         format!("line {line}: {}", cause.message())
     })?;
+    if document.get(table).and_then(|servers| servers.get(NAME)?.get("url")).is_some() {
+        return Err(REMOTE.into());
+    }
     fill(document.as_table_mut(), &serde_json::json!({ table: { NAME: entry } }))?;
     let new = document.to_string();
     // The library ends lines with a bare line feed.

@@ -1,6 +1,7 @@
 //! Conversations, search and usage.
 
 use errand_api::{Dimension, Method, Page, ReadLog, Result, Search, Stats};
+use jiff::tz::TimeZone;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -76,7 +77,7 @@ impl Tool for Find {
 impl Tool for Used {
     async fn run(self, call: &mut Call) -> Result<Value> {
         let Self { by, days, cursor } = self;
-        let zone = call.link.bridge.env.get("TZ").cloned();
+        let zone = TimeZone::system().iana_name().map(String::from);
         page(call, None, |count| Stats { by: by.clone(), days, zone: zone.clone(), limit: Some(count), cursor }).await
     }
 }

@@ -1,11 +1,11 @@
 //! Finding, naming and ending tasks and terminals.
 
-use errand_api::{Error, Get, Kill, Label, Labels, Life, List, Remove, Rename, Result, Terminal};
+use errand_api::{Error, Kill, Label, Labels, Life, List, Remove, Rename, Result, Terminal};
 use serde_json::{Value, json};
 
 use super::{Tool, arguments};
 use crate::call::Call;
-use crate::reply::{BUDGET, largest, lean, shortened};
+use crate::reply::{BUDGET, largest, lean, merged, shortened};
 
 /// More than fit in a reply.
 const PAGE: usize = 60;
@@ -14,7 +14,7 @@ const LARGEST_PAGE: usize = 1000;
 arguments! {
     /// Your tasks and terminals, newest first.
     pub struct ListAll {
-        /// Closed ones too
+        /// Finished ones too
         #[serde(default)]
         all: bool,
         /// KEY or KEY=VALUE
@@ -64,13 +64,12 @@ pub fn brief(terminal: &Terminal) -> Value {
             "turn": task.turn,
             "outcome": task.outcome,
             "unapplied": task.unapplied.then_some(true),
-            "closed": terminal.has_ended().then_some(true),
             "activity": task.activity,
             "questions": task.questions,
         }),
         None => json!({ "command": words, "status": terminal.status, "exit": terminal.exit, "limit": terminal.limit }),
     };
-    lean(crate::reply::merged(head, rest))
+    lean(merged(head, rest))
 }
 
 pub fn labels(pairs: &[String]) -> Labels {
@@ -93,17 +92,17 @@ impl Tool for ListAll {
         let Self { all, labels, .. } = self;
         let list = List { all, labels, limit: Some(most + 1), before, brief: true, ..List::default() };
         let found = call.api(&list).await?;
+        let item = |terminal| limit.map_or_else(|| shortened(&brief(terminal), BUDGET / 2), |_| brief(terminal));
+        let items = Vec::from_iter(found.iter().rev().take(most).map(item));
         let page = |count: usize| {
-            let item = |terminal| limit.map_or_else(|| shortened(&brief(terminal), BUDGET / 2), |_| brief(terminal));
-            let mut page = json!({ "items": null });
-            page["items"] = found.iter().rev().take(count).map(item).collect();
+            let mut page = json!({ "items": items[..count] });
             if found.len() > count {
                 page["cursor"] = json!(found[found.len() - count].id);
                 page["more"] = "For older ones, call again with this cursor.".into();
             }
             page
         };
-        Ok(if limit.is_some() { page(most) } else { largest(most, BUDGET, page) })
+        Ok(if limit.is_some() { page(items.len()) } else { largest(items.len(), BUDGET, page) })
     }
 }
 
@@ -119,9 +118,10 @@ impl Tool for Relabel {
 
 impl Tool for Close {
     async fn run(self, call: &mut Call) -> Result<Value> {
-        let id = call.api(&Kill { id: self.id, children: true }).await?.id;
+        let ended = call.api(&Kill { id: self.id, children: true }).await?;
+        let id = ended.id;
         if !self.remove {
-            return Ok(shortened(&brief(&call.api(&Get { id: id.to_string() }).await?), BUDGET));
+            return Ok(merged(shortened(&brief(&ended), BUDGET / 2), json!({ "closed": true })));
         }
         call.api(&Remove { id: id.to_string(), force: self.force }).await?;
         Ok(json!({ "id": id, "removed": true }))

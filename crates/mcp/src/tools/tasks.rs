@@ -30,6 +30,8 @@ arguments! {
         tier: Option<Tier>,
         /// A shell command that judges the result
         check: Option<String>,
+        /// Start from this task's changes, as for a review
+        from: Option<String>,
         /// Hosts it may reach
         #[serde(default)]
         hosts: Vec<String>,
@@ -76,6 +78,7 @@ impl Tool for Delegate {
             model: self.model,
             check: self.check,
             role: self.role,
+            from: self.from,
             key: self.key,
             sandbox: Confinement { tier: self.tier, allow: self.hosts, ..Confinement::default() },
             ..StartTask::default()

@@ -15,6 +15,29 @@ fn the_official_sdks_delegate_over_both_transports() {
     assert_eq!(said, "2026-07-28 stdio\n2026-07-28 http\n2025-11-25 stdio\n2025-11-25 http\n");
 }
 
+/// Every check passes, unless the manual lists it or its scenario as one that does not apply.
+#[test]
+fn the_conformance_checks_that_apply_pass() {
+    let manual = std::fs::read_to_string(repository().join("docs/mcp.md")).unwrap();
+    let rows = manual.split_once("## Conformance").unwrap().1.lines().filter_map(|row| row.strip_prefix("| `"));
+    let listed = Vec::from_iter(rows.flat_map(|row| row.split_once("` |").unwrap().0.split("`, `")));
+    let world = World::new();
+    let served = Served::start(&world, &[]);
+    let token = served.admit(&world, "suite", &["--rate", "100000"]).token;
+    for (suite, least) in [("@modelcontextprotocol/conformance", 6), ("conformance-next", 51)] {
+        let report = node(&world, "mcp_conformance.mjs", &[suite, &served.url, &token, suite]);
+        let applies = |line: &&str| {
+            let matches = |name: &str, listed: &str| {
+                listed.strip_suffix('*').map_or(listed == name, |start| name.starts_with(start))
+            };
+            !line.split(' ').skip(1).take(2).any(|name| listed.iter().any(|listed| matches(name, listed)))
+        };
+        let checks = report.lines().filter(applies).filter(|line| !line.starts_with("INFO"));
+        let (passed, others): (Vec<_>, Vec<_>) = checks.partition(|line| line.starts_with("SUCCESS"));
+        assert!(others.is_empty() && passed.len() >= least, "{} passed, but not {others:#?}", passed.len());
+    }
+}
+
 /// The client's model calls `delegate`. The task is an agent too, so its key has to come through the client.
 fn delegates(client: &str, call: impl FnOnce(&Value) -> String, run: impl FnOnce(&World, &Model, &str) -> Call) {
     let mut world = World::with_repository(&[]);
@@ -35,7 +58,10 @@ fn delegates(client: &str, call: impl FnOnce(&Value) -> String, run: impl FnOnce
 fn claude_code_delegates_a_task() {
     delegates(
         "claude",
-        |task| format!("MOCK_CALL mcp__errand__delegate {task}"),
+        |task| {
+            let load = json!({ "query": "select:mcp__errand__delegate" });
+            format!("MOCK_CALL ToolSearch {load}\nMOCK_CALL mcp__errand__delegate {task}")
+        },
         |world, _, prompt| {
             let call = world.program("claude", &["-p", prompt, "--allowedTools", "mcp__errand"]);
             call.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1").env("TMPDIR", &world.root)

@@ -92,7 +92,23 @@ fn what_is_malformed_large_deep_or_frequent_is_refused_over_http() {
     let hasty = served.admit(&world, "hasty", &["--rate", "1"]);
     assert_eq!(hasty.post(&[], ping()).status, 200);
     let refused = hasty.post(&[], ping());
-    assert!(refused.status == 429 && refused.head.contains("retry-after"), "{}", refused.head);
+    let seconds = refused.head.lines().find_map(|line| line.strip_prefix("retry-after: ")).unwrap();
+    assert_eq!(refused.status, 429);
+    has(text(&refused.body["error"]["message"]), &format!("try again in {seconds} s"));
+
+    // One token cannot take every connection.
+    let mut greedy = served.admit(&world, "greedy", &[]);
+    let keep = |_| {
+        let (mut stream, mut status) = (greedy.begin(&[("connection", "")], ping()), [0; 12]);
+        stream.read_exact(&mut status).unwrap();
+        (stream, status.ends_with(b"200"))
+    };
+    let kept = Vec::from_iter((0..161).map(keep));
+    assert_eq!(kept.iter().filter(|(_, admitted)| *admitted).count(), 160);
+    assert_eq!(client.post(&[], ping()).status, 200);
+    drop(kept);
+    eventually("room for it", || greedy.post(&[], ping()).status == 200);
+    assert_eq!(greedy.tools()[0], "delegate");
 
     // Connections that never show a token make way, oldest first.
     let mut silent = Vec::from_iter((0..200).map(|_| TcpStream::connect(served.address()).unwrap()));

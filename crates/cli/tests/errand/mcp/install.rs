@@ -42,7 +42,8 @@ fn install_makes_a_missing_file_and_leaves_a_broken_one() {
         let entry = world.read(text(&file)).parse::<Value>().unwrap()[table]["errand"].to_string();
         has(&entry, binary().canonicalize().unwrap().to_str().unwrap());
         has(&entry, r#""ERRAND_SESSION":"side""#);
-        for broken in ["{ \"a\": ", "[]", &format!("{{ \"{table}\": 3 }}")] {
+        let remote = json!({ table: { "errand": { "url": "https://box.test/mcp" } } }).to_string();
+        for broken in ["{ \"a\": ", "[]", &remote, &format!("{{ \"{table}\": 3 }}")] {
             world.write(text(&file), broken);
             has(&world.errand(&["mcp", "install", client]).fails(1), "it is unchanged");
             assert_eq!(world.read(text(&file)), broken);

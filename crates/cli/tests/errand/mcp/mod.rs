@@ -94,7 +94,7 @@ impl Client for Piped {
     fn ask(&mut self, method: &str, params: Value) -> Value {
         self.calls += 1;
         self.send(request(self.calls, method, params));
-        let response = self.next();
+        let response = std::iter::repeat_with(|| self.next()).find(|message| message["method"].is_null()).unwrap();
         assert_eq!(response["id"], self.calls, "{response}");
         response
     }

@@ -29,6 +29,11 @@ fn a_client_delegates_follows_up_and_looks_back() {
     assert_eq!(client.call("search", json!({ "text": "walrus" }))["items"][0]["id"], done["id"]);
     assert_eq!(client.call("usage", json!({ "by": ["agent"] }))["items"][0]["turns"], 2);
 
+    let review = json!({ "agent": "shell", "prompt": "tail -1 notes", "from": "first" });
+    let review = client.call("delegate", review);
+    has(text(&review["answer"]), "three");
+    client.call("close", json!({ "id": review["id"], "remove": true, "force": true }));
+
     let slow = client.call("delegate", held(json!({ "wait": 0, "labels": ["kind=slow"] })))["id"].take();
     let queued = client.call("delegate", json!({ "agent": "shell", "role": "reviewer", "prompt": "true", "wait": 0 }));
     assert_eq!(queued["state"], "queued");
@@ -51,6 +56,31 @@ fn a_client_delegates_follows_up_and_looks_back() {
     assert_eq!(client.refused("close", json!({ "id": "first", "remove": true }))["kind"], "conflict");
     client.call("close", json!({ "id": "first", "remove": true, "force": true }));
     assert_eq!(client.refused("result", json!({ "id": "first" }))["kind"], "not-found");
+}
+
+#[test]
+fn a_client_answers_an_agents_question() {
+    let mut world = World::with_repository(&[]);
+    let model = Model::start(&mut world);
+    let mut client = Piped::start(&world, &["--wait", "170"]);
+    let asked = client.call("delegate", json!({ "agent": "claude", "model": "claude-x", "prompt": "MOCK_ASK" }));
+    assert_eq!((&asked["outcome"], &asked["questions"][0]["choices"][1]), (&"blocked".into(), &"Blue".into()));
+    let done = client.call("follow_up", json!({ "id": asked["id"], "answers": ["Blue"] }));
+    assert_eq!(done["outcome"], "done", "{done}");
+    has(text(&done["answer"]), "Blue");
+    assert_eq!(model.asked("MOCK_ASK")[0]["model"], "claude-x");
+}
+
+#[test]
+fn p5_status_masks_the_settings_secrets() {
+    let world = World::new();
+    world.configure("[tasks]\nparallel = 3\n[agents.own]\ncommand = ['tool', '--key=hush']\n");
+    let status = Piped::start(&world, &[]).call("status", json!({}));
+    assert_eq!(
+        (&status["settings"]["tasks"]["parallel"], &status["grant"]["terms"]["write"]),
+        (&3.into(), &false.into())
+    );
+    assert!(!status.to_string().contains("hush"), "{status}");
 }
 
 #[test]
@@ -118,6 +148,8 @@ fn m2_large_results_come_in_pieces_that_join_up() {
     has(&client.call("log", json!({ "id": id })).to_string(), "more bytes)");
     let page = client.call("file", json!({ "action": "list", "id": id, "path": "many" }));
     assert_eq!((&page["total"], &page["next_offset"]), (&300.into(), &page["items"].as_array().unwrap().len().into()));
+    let beyond = json!({ "action": "list", "id": id, "path": "many", "offset": u64::MAX, "bytes": 0 });
+    assert_eq!(client.call("file", beyond)["items"], json!([]));
     has(text(&client.refused("diff", json!({ "id": id, "offset": u64::MAX }))["message"]), "past the end");
 }
 
