@@ -13,12 +13,12 @@ pub const REFUSED: ErrorCode = ErrorCode(-32000);
 
 pub struct Refusal {
     id: Option<RequestId>,
-    pub error: ErrorData,
+    pub error: Box<ErrorData>,
 }
 
 impl Refusal {
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { id: None, error: ErrorData::new(code, message.into(), None) }
+        Self { id: None, error: ErrorData::new(code, message.into(), None).into() }
     }
 
     /// With the request's id, if that is among the bytes, so that its sender stops waiting.

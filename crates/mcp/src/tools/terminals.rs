@@ -90,8 +90,8 @@ impl Tool for Type {
     async fn run(self, call: &mut Call) -> Result<Value> {
         let Self { id, text, keys } = self;
         match (text, keys.is_empty()) {
-            (Some(text), true) => drop(call.api(&Submit { id, text, env: Default::default() }).await?),
-            (None, false) => drop(call.api(&Keys { id, keys }).await?),
+            (Some(text), true) => _ = call.api(&Submit { id, text, env: Default::default() }).await?,
+            (None, false) => _ = call.api(&Keys { id, keys }).await?,
             _ => return Err(Error::invalid("give either `text` or `keys`")),
         }
         Ok(json!({ "sent": true }))
