@@ -14,7 +14,7 @@ use hyper::{HeaderMap, Method, Request};
 use rustix::rand::{GetRandomFlags, getrandom};
 use subtle::ConstantTimeEq;
 
-use crate::account;
+use crate::linux;
 
 /// How long a link that nobody has opened stays good.
 pub const LINK_LIFE: Duration = Duration::from_mins(10);
@@ -60,7 +60,7 @@ impl Gate {
     /// Trades a link's code for the token.
     pub fn redeem(&self, code: &str, peer: SocketAddr, now: Instant) -> Result<&Secret> {
         // A browser's arguments, and so the link, can be read by every account on the machine.
-        if account::is_anothers(peer, self.address) {
+        if linux::is_anothers(peer, self.address) {
             return Err(Error::denied("this link is for the account that started the panel"));
         }
         let codes = &mut *self.codes.borrow_mut();

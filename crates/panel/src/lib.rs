@@ -3,11 +3,11 @@
 //! It is a client like any other, and decides nothing about tasks. The page's source is in `web`, and its build in
 //! `dist`, which is committed so that installing needs no Node.js.
 
-mod account;
 mod bridge;
 mod copy;
 mod desktop;
 mod gate;
+mod linux;
 mod site;
 
 use std::cell::RefCell;

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::Instant;
 
-use errand_api::{Client, Context, Error, ErrorKind, Result, VERSION};
+use errand_api::{Client, Context, Error, ErrorKind, Origin, Result};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::{Bytes, Incoming};
 use hyper::header::{CONTENT_TYPE, HeaderValue, SEC_WEBSOCKET_PROTOCOL};
@@ -85,7 +85,8 @@ async fn route(panel: &Rc<Panel>, request: Request<Incoming>, peer: SocketAddr) 
         }
         ("POST", "/session") => {
             signed_in.and_then(|()| panel.connect())?;
-            Ok(reply(&json!({ "cwd": panel.origin.cwd, "session": panel.home.session, "version": VERSION })))
+            let Origin { cwd, env, .. } = &panel.origin;
+            Ok(reply(&json!({ "cwd": cwd, "home": env.get("HOME"), "session": panel.home.session })))
         }
         ("POST", "/open") => {
             signed_in?;

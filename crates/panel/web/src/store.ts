@@ -136,3 +136,9 @@ export async function stayConnected() {
     }
   }
 }
+
+/** A folder as a person writes it, and as the panel reads it back. */
+export function shorten(path: string) {
+  const home = session.peek()?.home;
+  return home && path.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
+}

@@ -73,10 +73,22 @@ test("p12_every_call_needs_the_token_the_host_and_the_origin", async ({ world })
 });
 
 test("p12_a_link_works_once", async ({ page, world }) => {
-  world.write("../bin/xdg-open", `#!/bin/sh\nprintf %s "$1" > "$HOME/new" && mv "$HOME/new" "$HOME/link"`, 0o755);
+  world.write("../../bin/xdg-open", `#!/bin/sh\nprintf %s "$1" > "$HOME/new" && mv "$HOME/new" "$HOME/link"`, 0o755);
   const panel = await world.panel([]);
   await expect.poll(() => existsSync(`${world.env.HOME}/link`)).toBe(true);
-  expect(world.read("../home/link")).toBe(panel.link);
+  expect(world.read("../link")).toBe(panel.link);
+  // Any account can read the browser's arguments. Only root can be another account here.
+  if (process.getuid?.() === 0) {
+    const login = [
+      "-s",
+      "-H",
+      `Origin: ${panel.origin}`,
+      "--json",
+      JSON.stringify(codeOf(panel.link)),
+      `${panel.origin}/login`,
+    ];
+    expect(await world.run("setpriv", "--reuid", "nobody", "curl", ...login)).toContain("for the account that started");
+  }
   expect(await status(`${panel.origin}/login`, { origin: panel.origin }, codeOf(panel.link))).toBe(200);
 
   await page.goto(panel.link);

@@ -21,7 +21,7 @@ test("p9_opening_a_task_runs_nothing_that_its_agent_wrote", async ({ page, world
     echo 'fn main() {}' > src/main.rs`;
   await world.commit({ "src/main.rs": "" });
   await world.errand("do", "shell", traps, "--cwd", "src");
-  for (const name of ["code", "xdg-open"]) world.write(`../bin/${name}`, EDITOR, 0o755);
+  for (const name of ["code", "xdg-open"]) world.write(`../../bin/${name}`, EDITOR, 0o755);
 
   // Opening the workspace itself springs every trap.
   await world.sh(`code "$(dirname "$(find "$ERRAND_HOME"/sessions/default/terminals/t1 -name run.desktop)")"`);
@@ -42,8 +42,8 @@ test("p9_opening_a_task_runs_nothing_that_its_agent_wrote", async ({ page, world
     rmSync(`${world.env.HOME}/arguments`);
     await button(page, name).click();
     await expect.poll(() => existsSync(`${world.env.HOME}/arguments`)).toBe(true);
-    await expect(page.getByText(/^Opened a read-only copy of 7 changed files.* Left out: 1/)).toBeVisible();
-    const given = world.read("../home/arguments").trim().split("\n");
+    await expect(page.getByText(/^Opened a read-only copy of 6 changed files.* Left out: 2/)).toBeVisible();
+    const given = world.read("../arguments").trim().split("\n");
     folder = given.pop() ?? "";
     expect(given).toEqual(flags);
     expect(world.read(`${folder}/src/main~copy.rs`)).toBe("fn main() {}\n");

@@ -11,12 +11,12 @@ test("a new task goes to Claude Code, gets comments on its diff, and is applied"
   await page.keyboard.press("n");
   await page.getByLabel("What should be done?").fill(`MOCK_RUN printf 'def two():\\n    return 2\\n' > two.py`);
   await expect(page.getByLabel("claude")).toBeChecked();
-  await page.getByLabel("Check").fill("test -f two.py");
+  await page.getByLabel("Check", { exact: true }).fill("test -f two.py");
   await page.getByLabel("Folder").fill("nowhere");
   await button(page, "Start").click();
   await expect(page.getByRole("alert")).toContainText("nowhere");
   await expectAccessible(page);
-  await page.getByLabel("Folder").fill(world.project);
+  await page.getByLabel("Folder").fill("~/courier");
   await page.keyboard.press("Control+Enter");
 
   await expect(page.getByText("check passed")).toBeVisible();
@@ -94,7 +94,7 @@ test("a race is shown side by side, and a conflict says what to do", async ({ pa
   await page.getByRole("checkbox", { checked: true }).click();
   await page.getByLabel("hare").check();
   await page.getByLabel("tortoise").check();
-  await page.getByLabel("Check").fill("grep tortoise notes.txt");
+  await page.getByLabel("Check", { exact: true }).fill("grep tortoise notes.txt");
   await button(page, "Start the race").click();
 
   const [hare, tortoise] = [page.locator(".entrant").first(), page.locator(".entrant").last()];

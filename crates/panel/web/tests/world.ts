@@ -25,6 +25,7 @@ export const launchOptions = {
 export const KEY = "sk-test-5be1c07a94d3f268";
 
 export interface Panel {
+  pid: number;
   link: string;
   origin: string;
   /** Presses Enter. */
@@ -38,7 +39,7 @@ async function end(child: ChildProcess) {
 
 export class World {
   readonly root = realpathSync(mkdtempSync(`${tmpdir()}/errand-panel-`));
-  readonly project = `${this.root}/courier`;
+  readonly project = `${this.root}/home/courier`;
   readonly env: Record<string, string> = {
     HOME: `${this.root}/home`,
     ERRAND_HOME: `${this.root}/state`,
@@ -49,7 +50,7 @@ export class World {
 
   /** The project becomes a repository with one commit of these files. */
   async commit(files: Record<string, string>) {
-    this.write("../home/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n");
+    this.write("../.gitconfig", "[user]\nname = Test\nemail = test@example.com\n");
     mkdirSync(this.project, { recursive: true });
     for (const [path, content] of Object.entries(files)) this.write(path, content);
     await this.sh("git init -q && git add -A && git commit -qm first --allow-empty");
@@ -66,7 +67,7 @@ export class World {
   }
 
   configure(settings: string) {
-    this.write("../state/config.toml", settings);
+    this.write("../../state/config.toml", settings);
   }
 
   async run(program: string, ...args: string[]) {
@@ -103,7 +104,7 @@ export class World {
       child.stdin.write("\n");
       return line();
     };
-    return { link, origin: new URL(link).origin, newLink, stop: () => end(child) };
+    return { pid: Number(child.pid), link, origin: new URL(link).origin, newLink, stop: () => end(child) };
   }
 
   async [Symbol.asyncDispose]() {

@@ -4,8 +4,8 @@ import { Failure } from "./failure.ts";
 
 export interface Session {
   cwd: string;
+  home: string | null;
   session: string;
-  version: string;
 }
 
 interface Calls {

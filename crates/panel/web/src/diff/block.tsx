@@ -34,14 +34,22 @@ function colour(path: string, lines: Line[]) {
   return tokens;
 }
 
+/** The comment that is about to appear, and takes the focus. One that is only scrolled back to does not. */
+let opened: Comment | undefined;
+
 function CommentBox({ comment, comments }: { comment: Comment; comments: Signal<Comment[]> }) {
   const box = useRef<HTMLTextAreaElement>(null);
   const replace = (...others: Comment[]) => {
     comments.value = comments.value.flatMap((one) => (one === comment ? others : [one]));
   };
-  const leave = () => box.current?.parentElement?.previousElementSibling?.querySelector("button")?.focus();
+  const leave = () => {
+    box.current?.parentElement?.previousElementSibling?.querySelector("button")?.focus();
+    if (!comment.text.trim()) replace();
+  };
   useLayoutEffect(() => {
-    if (!comment.text) box.current?.focus();
+    if (comment !== opened) return;
+    opened = undefined;
+    box.current?.focus();
   }, []);
   return (
     <div class="comment">
@@ -52,7 +60,6 @@ function CommentBox({ comment, comments }: { comment: Comment; comments: Signal<
         placeholder="What should change here?"
         value={comment.text}
         onInput={(event) => replace({ ...comment, text: event.currentTarget.value })}
-        onBlur={() => comment.text.trim() || replace()}
         onKeyDown={(event) => event.key === "Escape" && leave()}
       />
     </div>
@@ -71,7 +78,8 @@ function Lines({ path, lines, comments }: Props) {
     const first = lines.find((line) => line.before ?? line.after);
     const comment = (line: Line) => {
       if (!comments || comments.value.some((one) => one.path === path && isOn(one, line))) return;
-      comments.value = [...comments.value, { path, line, text: "" }];
+      opened = { path, line, text: "" };
+      comments.value = [...comments.value.filter(({ text }) => text.trim()), opened];
     };
     return lines.map((line, at) => {
       const numbers = { class: "numbers", "data-before": line.before, "data-after": line.after };

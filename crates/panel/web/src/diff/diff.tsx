@@ -72,7 +72,7 @@ function Files({ files, wanted, comments }: { files: FilePatch[]; wanted?: strin
       <div class="buttons summary">
         <b>{count(files.length, "file")}</b>
         <Stat {...lines(files)} />
-        {comments && <span class="quiet">Press a line's number to comment on it.</span>}
+        {comments && <span class="quiet desktop">Press a line's number to comment on it.</span>}
         {files.length > 1 && (
           <select class="last" aria-label="Go to a file" onChange={(event) => show(event.currentTarget.selectedIndex)}>
             {files.map((file, at) => (

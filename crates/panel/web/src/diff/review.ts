@@ -17,7 +17,9 @@ export const commentsOf = (id: string) => draft<Comment[]>(`comments ${id}`, [])
 export const locate = ({ path, line }: Omit<Comment, "text">) =>
   `${oneLine(path)}:${line.after ?? `${line.before} (removed)`}`;
 
-export const isOn = ({ line: own }: Comment, line: Line) => own.before === line.before && own.after === line.after;
+/** A later turn may have put another line there. */
+export const isOn = ({ line: own }: Comment, line: Line) =>
+  own.before === line.before && own.after === line.after && own.text === line.text;
 
 export function followUp(message: string, comments: Comment[]) {
   if (comments.length === 0) return message;

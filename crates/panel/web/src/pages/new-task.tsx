@@ -5,7 +5,7 @@ import { draft, useAction, useLoad } from "../hooks.ts";
 import { Form, useFocus } from "../parts/forms.tsx";
 import { Await, Problem } from "../parts/notice.tsx";
 import { go, taskLink } from "../route.ts";
-import { call, put, session, terminals } from "../store.ts";
+import { call, put, session, shorten, terminals } from "../store.ts";
 
 type Tier = Terminal["sandbox"];
 
@@ -58,11 +58,11 @@ function Sheet({ offer }: { offer: Offer }) {
   const action = useAction();
   const prompt = useFocus<HTMLTextAreaElement>();
   const [folders, models] = [useId(), useId()];
-  const fields = draft("new task", { ...BLANK, folder: session.value?.cwd ?? "" });
+  const fields = draft("new task", { ...BLANK, folder: shorten(session.value?.cwd ?? "") });
   const installed = offer.agents.filter((agent) => agent.installed);
   const usual = installed.find(({ name }) => name !== "shell") ?? installed[0];
   const chosen = draft("new task's agents", usual ? [usual.name] : []);
-  const known = new Set(terminals.value.values().flatMap(({ task, cwd }) => (task ? [cwd] : [])));
+  const known = new Set(terminals.value.values().flatMap(({ task, cwd }) => (task ? [shorten(cwd)] : [])));
 
   const bind = (name: keyof Fields) => ({
     value: fields.value[name],

@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import type { Methods, Totals } from "../api/schema.ts";
 import { useLoad } from "../hooks.ts";
 import { Await, Empty } from "../parts/notice.tsx";
-import { call, receipts } from "../store.ts";
+import { call, receipts, shorten } from "../store.ts";
 import { amount, day, duration, oneLine } from "../words.ts";
 
 async function totals(days: number, ...by: NonNullable<Methods["task.stats"]["params"]["by"]>) {
@@ -93,7 +93,7 @@ const COLUMNS: [string, (row: Totals) => string][] = [
 ];
 
 function Table({ title, rows }: { title: string; rows: Totals[] }) {
-  const name = (row: Totals) => oneLine(Object.values(row.group).filter(Boolean).join(" · "));
+  const name = (row: Totals) => oneLine(shorten(Object.values(row.group).filter(Boolean).join(" · ")));
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls sideways on a phone, and keys must reach that.
     <section class="card table" aria-label={title} tabIndex={0}>

@@ -17,7 +17,7 @@ export async function apply(id: string, branch?: string) {
 
 async function open(id: string, viewer: "editor" | "files") {
   const { files, skipped } = await post("open", { id, with: viewer });
-  const left = skipped ? ` Left out: ${count(skipped, "link, secret or large file")}.` : "";
+  const left = skipped ? ` Left out: ${skipped} (links, secret files or large ones).` : "";
   return `Opened a read-only copy of ${count(files, "changed file")}, renamed so that nothing in it can run.${left}`;
 }
 
@@ -67,10 +67,12 @@ export function Actions({ terminal }: { terminal: Terminal }) {
             {button(
               "Open in editor",
               run(() => open(id, "editor")),
+              "desktop",
             )}
             {button(
               "Show files",
               run(() => open(id, "files")),
+              "desktop",
             )}
           </>
         )}

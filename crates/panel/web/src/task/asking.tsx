@@ -9,34 +9,38 @@ import { taskLink } from "../route.ts";
 import { call, put, terminals } from "../store.ts";
 import { oneLine, subject, visible } from "../words.ts";
 
-function Who({ id, does }: { id: string; does: string }) {
+function Who({ id, name }: { id: string; name?: string | null }) {
   const terminal = terminals.value.get(id);
   return (
     <p class="who">
-      <a href={taskLink(id)}>{terminal?.name ?? id}</a> <b>{does}</b>{" "}
-      <span class="quiet">{terminal && subject(terminal)}</span>
+      <a href={taskLink(id)}>{terminal?.name ?? id}</a>
+      <span class="quiet">{name ? oneLine(name) : terminal && subject(terminal)}</span>
     </p>
   );
 }
 
 export function ApprovalCard({ approval }: { approval: Approval }) {
   const action = useAction();
-  const { id, asker, within, request, expires } = approval;
-  const decide = (approve: boolean) => action.run(() => call("approval.decide", { approval: id, approve }));
+  const { id, asker, within, client, request, expires } = approval;
+  // The next request moves into this one's place, where the second click of a double click would decide it.
+  const decide = (approve: boolean) => (event: MouseEvent) =>
+    event.detail < 2 && action.run(() => call("approval.decide", { approval: id, approve }));
   return (
     <section class="card asking" aria-label={`Approval ${id}`}>
-      <Who id={asker} does="asks to" />
+      <Who id={asker} name={client} />
+      <b>It asks to</b>
       <pre>{visible(request)}</pre>
       <Problem failure={action.failure} />
       <div class="buttons">
-        <button type="button" class="primary" onClick={() => decide(true)}>
+        <button type="button" class="primary" onClick={decide(true)}>
           Approve once
         </button>
-        <button type="button" onClick={() => decide(false)}>
+        <button type="button" onClick={decide(false)}>
           Deny
         </button>
         <span class="quiet">
-          {within.length > 1 && `By way of ${within.join(" › ")}. `}It is refused at <When time={expires} />.
+          {within.length > 1 && `By way of ${within.join(" › ")}. `}Unanswered, it is refused at <When time={expires} />
+          .
         </span>
       </div>
     </section>
@@ -78,7 +82,8 @@ export function BlockedCard({ terminal }: { terminal: Terminal }) {
   if (questions.length === 0) {
     return (
       <section class="card asking" aria-label={`${id} is blocked`}>
-        <Who id={id} does={blocked_on ? `is blocked (${blocked_on})` : "is blocked"} />
+        <Who id={id} />
+        <b>It is blocked{blocked_on && ` (${blocked_on})`}</b>
         <div class="buttons">
           <a class="button" href={taskLink(id, "terminal")}>
             Answer in its terminal
@@ -90,7 +95,7 @@ export function BlockedCard({ terminal }: { terminal: Terminal }) {
   const submit = async () => put(await call("task.answer", { id, answers: answers.value }));
   return (
     <Form class="card asking" label={`Questions of ${id}`} submit={() => action.run(submit)}>
-      <Who id={id} does="asks" />
+      <Who id={id} />
       {questions.map((question, at) => (
         <Asked
           key={question.text}

@@ -24,8 +24,8 @@ export function Composer({ terminal: { id, task } }: { terminal: Terminal }) {
       <Result of={action} />
       {written.length > 0 && (
         <ul class="buttons" aria-label="Comments to send">
-          {written.map((comment) => (
-            <li key={locate(comment)} class="chip" title={comment.text}>
+          {written.map((comment, at) => (
+            <li key={at} class="chip" title={comment.text}>
               {locate(comment)}
               <button
                 type="button"

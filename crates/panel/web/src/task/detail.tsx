@@ -5,7 +5,7 @@ import { useLoad } from "../hooks.ts";
 import { Badge, When } from "../parts/marks.tsx";
 import { Empty, Problem } from "../parts/notice.tsx";
 import { go, taskLink } from "../route.ts";
-import { approvals, call, put, terminals } from "../store.ts";
+import { approvals, call, put, shorten, terminals } from "../store.ts";
 import { TerminalTab } from "../terminal/terminal.tsx";
 import { isBlocked, isBusy, oneLine, state, subject } from "../words.ts";
 import { Actions } from "./actions.tsx";
@@ -64,7 +64,7 @@ function Known({ terminal, ...place }: { terminal: Terminal } & Place) {
         </div>
         <p class="facts">
           <b>{[id, name].filter(Boolean).join(" · ")}</b> · {task && `${task.agent} · `}sandbox: {sandbox} ·{" "}
-          {oneLine(cwd)} · <When time={started} />
+          {oneLine(shorten(cwd))} · <When time={started} />
           {parent && (
             <>
               {" · from "}

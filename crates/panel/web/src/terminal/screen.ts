@@ -3,17 +3,15 @@
 import { FitAddon } from "@xterm/addon-fit";
 import { Terminal } from "@xterm/xterm";
 import type { Size } from "../api/schema.ts";
-import { styledDocument } from "./styles.ts";
+import { dropUnusedStyles } from "./styles.ts";
 
 const FONT = { usual: 13, least: 9 };
 
 export type Screen = ReturnType<typeof openScreen>;
 
 export function openScreen(parent: HTMLElement) {
-  const styled = styledDocument();
   const { fontFamily, color, backgroundColor } = getComputedStyle(parent);
   const xterm = new Terminal({
-    documentOverride: styled.document,
     fontFamily,
     fontSize: FONT.usual,
     minimumContrastRatio: 4.5,
@@ -33,15 +31,16 @@ export function openScreen(parent: HTMLElement) {
   return {
     xterm,
     room,
-    /** Shows so many cells, in smaller type if that makes them fit. */
-    resize({ cols, rows }: Size) {
+    /** Shows every column, in smaller type if that makes them fit, and as many of the rows as then fit. */
+    resize({ cols, rows }: Size): Size {
       const scale = Math.min(1, room().cols / cols);
       xterm.options.fontSize = Math.max(FONT.least, Math.floor(FONT.usual * scale * 2) / 2);
-      xterm.resize(cols, rows);
+      xterm.resize(cols, Math.min(rows, fitter.proposeDimensions()?.rows || rows));
+      return { cols: xterm.cols, rows: xterm.rows };
     },
     dispose() {
       xterm.dispose();
-      styled.dispose();
+      dropUnusedStyles();
     },
   };
 }

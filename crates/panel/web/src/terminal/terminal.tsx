@@ -79,9 +79,7 @@ function Live({ terminal, size }: { terminal: Terminal; size: Size }) {
       }, fail);
       return () => (isCurrent = false);
     }
-    const own = types ? screen.room() : size;
-    screen.resize(own);
-    const attached = attach(screen, id, own, !types);
+    const attached = attach(screen, id, screen.resize(types ? screen.room() : size), !types);
     viewer.current = attached;
     if (types) screen.xterm.focus();
     attached.parting.then(

@@ -40,7 +40,7 @@ export function attach({ xterm }: Screen, id: string, size: Size, observe: boole
   let turned = 0;
   xterm.attachCustomWheelEventHandler((event) => {
     if (xterm.modes.mouseTrackingMode !== "none") return true;
-    turned += observe ? 0 : event.deltaY;
+    turned += event.deltaY;
     if (Math.abs(turned) >= WHEEL) type(PAGES[turned < 0 ? "up" : "down"]);
     turned %= WHEEL;
     return false;
