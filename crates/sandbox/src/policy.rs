@@ -69,6 +69,8 @@ pub struct Policy {
     pub covers: Vec<Mount>,
     /// Programs whose installation is visible, read-only, wherever it lies.
     pub programs: Vec<PathBuf>,
+    /// Whether the owner's version managers, and what their PATH leads to, are visible too.
+    pub toolchains: bool,
     /// Added to the clean environment.
     pub env: BTreeMap<String, String>,
     pub files: Vec<MemoryFile>,
@@ -99,6 +101,7 @@ impl Policy {
             mounts: Vec::new(),
             covers: Vec::new(),
             programs: Vec::new(),
+            toolchains: true,
             env: BTreeMap::new(),
             files: Vec::new(),
             terminal: false,

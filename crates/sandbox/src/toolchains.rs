@@ -75,7 +75,7 @@ pub(crate) fn survey(host: &Host, policy: &Policy, guard: &Guard) -> View {
     if let Some(home) = host.variable("HOME") {
         survey.follow(home);
     }
-    for (variable, usual) in MANAGERS {
+    for (variable, usual) in MANAGERS.iter().filter(|_| policy.toolchains) {
         let usual = (!usual.is_empty()).then(|| host.locate(usual));
         host.variable(variable).or(usual.as_deref()).inspect(|folder| survey.show(folder));
     }
@@ -84,7 +84,7 @@ pub(crate) fn survey(host: &Host, policy: &Policy, guard: &Guard) -> View {
     }
     // Windows drives are on every PATH under WSL.
     let windows = |folder: &Path| host.env.contains_key("WSL_DISTRO_NAME") && folder.starts_with("/mnt");
-    host.path().filter(|folder| !windows(folder)).for_each(|folder| survey.path_entry(folder));
+    host.path().filter(|folder| policy.toolchains && !windows(folder)).for_each(|folder| survey.path_entry(folder));
     for program in &policy.programs {
         survey.program(program);
         interpreter(program).inspect(|interpreter| survey.program(interpreter));

@@ -28,6 +28,8 @@ pub struct Chore {
     pub env: Env,
     pub limits: Limits,
     pub network: bool,
+    /// Whether it runs the project's programs, or only errand and git.
+    pub builds: bool,
     /// Without it, standard output is kept with standard error.
     pub stdout: Option<OwnedFd>,
 }
@@ -52,7 +54,7 @@ impl Entry {
     pub(super) async fn run_chore(&self, chore: Chore, stop: impl Future<Output = Error>) -> Result<Finished> {
         let (server, owner, mark) = (self.server, self.owner(), self.record().private.mark.for_chores());
         let (key, dir) = (key(self.id, "chore"), server.folder(self.id).join("chore"));
-        let Chore { argv, scope, cwd, env, limits, network, stdout } = chore;
+        let Chore { argv, scope, cwd, env, limits, network, builds, stdout } = chore;
         self.end_chore().await?;
         scope.warmth.furnish(dir.clone()).await?;
         let open = || {
@@ -65,9 +67,16 @@ impl Entry {
             Tier::None => {
                 Place::Host { cwd: scope.on_host(&cwd), env: server.inherited(&owner, env, false), terminal: false }
             }
-            _ => Place::Sandbox(
-                (server.host(&owner.env)?, Policy { env, network, ..scope.policy(dir.clone(), cwd, limits) }).into(),
-            ),
+            _ => {
+                // To find and mount the toolchains is much of a sandbox's start, and the system's git needs none.
+                let host = server.host(&owner.env)?;
+                let is_systems = |git: PathBuf| {
+                    git.starts_with("/usr") && git.canonicalize().is_ok_and(|real| real.starts_with("/usr"))
+                };
+                let toolchains = builds || !host.find("git").is_some_and(is_systems);
+                let policy = Policy { env, network, toolchains, ..scope.policy(dir.clone(), cwd, limits) };
+                Place::Sandbox((host, policy).into())
+            }
         };
         let (_, sandbox) = server.start(&key, Job { argv, stdio, place }, mark, owner.umask).await?;
 

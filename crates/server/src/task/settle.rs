@@ -79,6 +79,7 @@ impl Entry {
             env: Default::default(),
             limits: Limits { time: Some(HARVEST_SECONDS), ..Limits::default() },
             network: false,
+            builds: false,
             stdout: Some(writer.into()),
         };
         let (finished, received) = tokio::join!(
@@ -106,7 +107,7 @@ impl Entry {
             let (cwd, limits) = (self.record().terminal.cwd.clone(), self.record().private.limits);
             let argv = ["/bin/sh", "-c", "--", &command].map(String::from).into();
             self.run_chore(
-                Chore { argv, scope, cwd, env: owner.extra.clone(), limits, network: true, stdout: None },
+                Chore { argv, scope, cwd, env: owner.extra.clone(), limits, network: true, builds: true, stdout: None },
                 self.stopped(),
             )
             .await

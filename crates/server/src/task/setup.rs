@@ -176,7 +176,7 @@ impl Entry {
         self.jot(|record| _ = record.terminal.confined.get_or_insert(Confined { limits, ..Confined::default() }));
 
         let argv = ["/bin/sh", "-c", "--", &recipe.command].map(String::from).into();
-        let chore = Chore { argv, scope, cwd, env: owner.extra.clone(), limits, network, stdout: None };
+        let chore = Chore { argv, scope, cwd, env: owner.extra.clone(), limits, network, builds: true, stdout: None };
         let Finished { exit, output } = self.run_chore(chore, self.stopped()).await?;
         if !matches!(exit, Ok(0)) {
             let why =
