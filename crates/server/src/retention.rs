@@ -101,7 +101,7 @@ impl Entry {
     /// Takes back a terminal whose program never started.
     pub async fn abandon(&self) {
         let _ = self.end_processes().await;
-        if let Err(error) = self.erase(false).await.and_then(|()| self.server.erase_history(self.id)) {
+        if let Err(error) = self.server.erase_history(self.id).await.and(self.erase(false).await) {
             tracing::warn!("{error}");
         }
     }

@@ -147,7 +147,7 @@ fn stats_add_up_receipts_and_guess_nothing() {
 fn history_outlives_the_workspace_until_it_is_removed_or_old() {
     let world = World::with_repository(&[]);
     world.configure("[terminals]\nretention = 0\n");
-    world.task("echo zebrafish", &["--keep"]);
+    world.task("echo zebrafish; seq 5000", &["--keep"]);
     world.task("echo quokka", &["--name", "named"]);
     world.task("echo wombat", &[]);
     eventually("the sweep", || world.errand(&["ls", "--all"]).ok().lines().count() == 2);

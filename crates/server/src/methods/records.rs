@@ -105,7 +105,7 @@ impl Serve<Remove> for Peer {
             Ok(entry) => entry.remove(force).await.map(|()| entry.id)?,
             Err(error) => self.server.store.remembered(self.grant.id(), &id)?.ok_or(error)?,
         };
-        self.server.erase_history(id).map(|()| Done {})
+        self.server.erase_history(id).await.map(|()| Done {})
     }
 }
 

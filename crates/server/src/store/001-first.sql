@@ -75,9 +75,10 @@ CREATE TABLE remarks (
 CREATE INDEX remarks_in_order ON remarks (task);
 CREATE INDEX remarks_by_kind ON remarks (task, turn, kind);
 
--- The prompts and answers among the remarks, by `seq`.
-CREATE VIRTUAL TABLE words USING fts5 (text, content = '', columnsize = 0, tokenize = 'unicode61 remove_diacritics 2');
-INSERT INTO words (words, rank) VALUES ('secure-delete', 1);
+-- The prompts and answers among the remarks, by `seq`. Without `prefix`, a short one would merge thousands of words.
+CREATE VIRTUAL TABLE words USING fts5 (
+    text, content = '', columnsize = 0, prefix = '3 4 5', tokenize = 'unicode61 remove_diacritics 2'
+);
 
 CREATE TABLE keys (
     holder   INTEGER NOT NULL, -- the sandbox that gave it, or 0 for the owner

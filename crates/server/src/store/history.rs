@@ -12,6 +12,7 @@ use super::{Json, READING, Store, WRITING};
 
 /// A page of a log ends early once it holds this much text.
 const PAGE_BYTES: usize = 1 << 20;
+const MERGE_PAGES: i32 = 32;
 
 /// Whether the grant of `?1` controls a task. The owner's is NULL.
 macro_rules! controlled {
@@ -127,18 +128,40 @@ impl Store {
         Ok(self.column(SILENT, [time.0.as_second()])?.into_iter().map(TerminalId).collect())
     }
 
-    /// Removes a task's text. Its numbers stay.
+    /// A task's prompts and answers, by `seq`.
+    pub fn indexed_remarks(&self, id: TerminalId) -> Result<Vec<i64>> {
+        self.column("SELECT seq FROM remarks WHERE task = ? AND kind IN ('prompt', 'answer')", [id.0])
+    }
+
+    /// Removes a prompt or an answer. Returns whether its words are still in the index's pages, until those are merged:
+    /// they are overwritten one by one, which takes too long for a text of more than `overwrite` bytes.
+    pub fn delete_indexed(&self, seq: i64, overwrite: usize) -> Result<bool> {
+        let Some(text) = self.column::<String>("SELECT text FROM remarks WHERE seq = ?", [seq])?.pop() else {
+            return Ok(false);
+        };
+        let leaves_words = text.len() > overwrite;
+        self.atomically(|| {
+            self.write("INSERT INTO words (words, rank) VALUES ('secure-delete', ?)", [!leaves_words])?;
+            let row = params![seq, words::spaced(&text)];
+            self.write("INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", row)?;
+            self.write("DELETE FROM remarks WHERE seq = ?", [seq]).map(|()| leaves_words)
+        })
+    }
+
+    /// Removes the rest of a task's text. Its numbers stay.
     pub fn delete_remarks(&self, id: TerminalId) -> Result<()> {
         self.atomically(|| {
-            let indexed = "SELECT seq FROM remarks WHERE task = ? AND kind IN ('prompt', 'answer')";
-            for seq in self.column::<i64>(indexed, [id.0])? {
-                let text: String = self.column::<String>("SELECT text FROM remarks WHERE seq = ?", [seq])?.concat();
-                let row = params![seq, words::spaced(&text)];
-                self.write("INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", row)?;
-            }
             self.write("DELETE FROM remarks WHERE task = ?", [id.0])?;
             self.write("UPDATE tasks SET name = NULL, spoke = NULL WHERE id = ?", [id.0])
         })
+    }
+
+    /// One short step of merging the whole index, which drops the words of deleted texts. Returns whether more follow.
+    pub fn merge_words(&self, is_first: bool) -> Result<bool> {
+        let (before, pages) = (self.db.total_changes(), if is_first { -MERGE_PAGES } else { MERGE_PAGES });
+        self.write("INSERT INTO words (words, rank) VALUES ('merge', ?)", [pages])?;
+        // The command itself counts as one change.
+        Ok(self.db.total_changes() - before > 1)
     }
 
     /// Empties the write-ahead log, which holds copies of what was deleted.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use errand_agents::Heard;
 use errand_api::{Receipt, Remark, Result, Said, TerminalId, Time};
 use serde_json::Value;
+use tokio::task::yield_now;
 
 use super::hook::bounded;
 use crate::Server;
@@ -12,6 +13,8 @@ use crate::entry::Entry;
 use crate::scope::Owner;
 
 const TEXT_BYTES: usize = 256 << 10;
+/// The words of a longer text leave the index sooner by a merge than one by one.
+const OVERWRITTEN_BYTES: usize = 8 << 10;
 const STEP_BYTES: usize = 1000;
 /// For each turn: an agent calls its hook as often as it likes.
 const MOST_STEPS: u32 = 2000;
@@ -74,19 +77,33 @@ impl Entry {
 
 impl Server {
     /// Removes a task's text, and leaves no copy of it in the store's files.
-    pub fn erase_history(&self, id: TerminalId) -> Result<()> {
+    pub async fn erase_history(&self, id: TerminalId) -> Result<()> {
         if self.store.remembered(None, &id.to_string())?.is_none() {
             return Ok(());
         }
-        self.store.delete_remarks(id).and_then(|()| self.store.scrub())
+        let (mut must_merge, mut is_first) = (self.delete_text(id, OVERWRITTEN_BYTES).await?, true);
+        while must_merge {
+            must_merge = self.store.merge_words(std::mem::take(&mut is_first))?;
+            yield_now().await;
+        }
+        self.store.scrub()
+    }
+
+    /// In steps, between which terminals are served. Returns whether words are left in the index's pages.
+    async fn delete_text(&self, id: TerminalId, overwrite: usize) -> Result<bool> {
+        let mut leaves_words = false;
+        for seq in self.store.indexed_remarks(id)? {
+            leaves_words |= self.store.delete_indexed(seq, overwrite)?;
+            yield_now().await;
+        }
+        self.store.delete_remarks(id).map(|()| leaves_words)
     }
 
     /// Removes the text of tasks whose records are gone, once it has been kept long enough.
     pub async fn sweep_history(&self) -> Result<()> {
         let kept = Duration::from_hours(24 * u64::from(self.settings.get().tasks.history_days));
         for id in self.store.silent_since(Time(Time::now().0 - kept))? {
-            self.store.delete_remarks(id)?;
-            tokio::task::yield_now().await;
+            self.delete_text(id, 0).await?;
         }
         Ok(())
     }
