@@ -16,7 +16,8 @@ pub fn finish(outcome: Result<Value>) -> CallToolResult {
         Ok(value) => (false, value),
         Err(error @ Error { approval: Some(_), .. }) => {
             let next = "Tell the user. `approvals` waits for their answer; then make this same call again.";
-            (true, shortened(&json!({ "error": error, "next": next }), BUDGET))
+            // Its hint names a method of the API, which is no tool.
+            (true, shortened(&json!({ "error": Error { hint: None, ..error }, "next": next }), BUDGET))
         }
         Err(error) => (true, shortened(&json!({ "error": error }), BUDGET)),
     };

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -109,6 +109,17 @@ impl Client {
             _ = self.standing.revoked.wait() => (),
             () = sleep_until(self.grant.terms.expires) => (),
         }
+    }
+
+    /// A path that it gave, made absolute. One that reaches a granted folder by a link starts with that folder instead.
+    pub fn locate(&self, path: &Path) -> PathBuf {
+        let folders = &self.grant.terms.folders;
+        let path = folders.first().map_or(path.into(), |first| first.join(path));
+        let granted = |start: &Path| {
+            let real = start.canonicalize().ok().filter(|real| folders.contains(real))?;
+            Some(real.iter().chain(path.strip_prefix(start).ok()?).collect())
+        };
+        if self.folder_of(&path).is_some() { path } else { path.ancestors().find_map(granted).unwrap_or(path.clone()) }
     }
 
     /// The granted folder that holds a real path.

@@ -29,7 +29,7 @@ pub struct Scope {
     pub mounts: Vec<SharedFolder>,
     pub allow: Vec<HostRule>,
     pub ask: bool,
-    /// A person let it go past the grant of its caller.
+    /// A person let it, or a sandbox above it, go past the grant of its caller.
     pub approved: bool,
     pub publish: Vec<u16>,
     /// By name. Their secrets are in the [`Owner`].
@@ -74,6 +74,18 @@ impl Server {
             }
             _ => Ok(real),
         }
+    }
+
+    /// Those that the settings allow to a sandbox in `cwd`.
+    pub fn default_hosts(&self, host: &Host, cwd: &Path) -> Result<Vec<HostRule>> {
+        let of_project = self.project_settings(host.home(), cwd).allow;
+        errand_sandbox::expand(&[&self.settings.get().sandbox.allow[..], &of_project].concat())
+    }
+
+    /// Those that the server holds a sandbox to, unless it is told others.
+    pub fn default_limits(&self, is_task: bool) -> Limits {
+        let time = is_task.then(|| self.settings.get().tasks.timeout.as_secs_f64().ceil() as u64);
+        Limits { output: Some(SANDBOX_OUTPUT), time, ..Limits::default() }
     }
 
     pub fn listed_folders(&self, home: &Path) -> Option<Vec<PathBuf>> {
@@ -123,11 +135,6 @@ impl Peer {
         }
 
         let host = server.host(&owner.env)?;
-        let usual = Limits {
-            output: Some(SANDBOX_OUTPUT),
-            time: is_task.then(|| settings.tasks.timeout.as_secs_f64().ceil() as u64),
-            ..Limits::default()
-        };
         let inherited = parent.as_ref().map_or(settings.sandbox.limits, |parent| parent.record().private.limits);
         let admit = |folder: SharedFolder| Ok(SharedFolder { path: host.admit(&folder.path)?, ..folder });
         let (cwd, mut scope) = match outer {
@@ -138,8 +145,7 @@ impl Peer {
                     cwd.ancestors().find(|folder| folder.join(".git").exists()).filter(|root| *root != cwd);
                 let project = repository.and_then(|root| server.admit_project(&host, root).ok()).unwrap_or(cwd.clone());
                 let (borrowed, mounts, publish, credentials, git_identity, warmth) = Default::default();
-                let allow = [&settings.sandbox.allow[..], &server.project_settings(host.home(), &cwd).allow].concat();
-                let (allow, tools) = (errand_sandbox::expand(&allow)?, tools(&owner.env));
+                let (allow, tools) = (server.default_hosts(&host, &cwd)?, tools(&owner.env));
                 let source = project.clone();
                 (
                     cwd,
@@ -152,7 +158,7 @@ impl Peer {
                         mounts,
                         allow,
                         ask: false,
-                        approved: asked.approved,
+                        approved: false,
                         publish,
                         credentials,
                         git_identity,
@@ -166,12 +172,18 @@ impl Peer {
         scope.allow.extend(errand_sandbox::expand(&asked.allow)?);
         scope.credentials = credentials::choose(&settings, &asked, tier, self.grant.id().is_none())?;
         scope.ask |= asked.ask;
+        scope.approved |= asked.approved;
         if asked.offline {
             (scope.allow, scope.ask) = (Vec::new(), false);
         }
         (scope.tier, scope.publish) = (tier, asked.publish);
         scope.mounts = asked.mounts.into_iter().map(admit).collect::<Result<_>>()?;
-        Ok(Plan { cwd, owner, limits: asked.limits.or(inherited).or(usual), scope: Some(scope) })
+        Ok(Plan {
+            cwd,
+            owner,
+            limits: asked.limits.or(inherited).or(server.default_limits(is_task)),
+            scope: Some(scope),
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
-use errand_api::{Context, Error, Outcome, Receipt, Result, TerminalId, Time};
+use errand_api::{Context, Env, Error, Finding, Outcome, Receipt, Result, TerminalId, Time};
 use errand_sandbox::{Address, Egress, Rules};
 use ring::hmac;
 use ring::rand::{SystemRandom, generate};
@@ -22,6 +22,7 @@ use crate::{Server, sleep_until};
 
 /// Seconds from each failure to the next attempt: a little over three days in all.
 const BACK_OFF: [u64; 11] = [1, 5, 30, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400];
+const MAKE_ONE: &str = r#"make one with `echo "whsec_$(openssl rand -base64 32)"`"#;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -40,6 +41,8 @@ pub struct Letter {
     /// It says where the owner's programs are, and which folders the secret must not come from.
     scope: Scope,
     failures: usize,
+    /// Why the last attempt failed.
+    cause: Option<String>,
     due: Time,
 }
 
@@ -48,6 +51,14 @@ pub struct Letter {
 pub struct Lanes(RefCell<HashMap<String, Rc<Mutex<()>>>>);
 
 impl Webhook {
+    /// Says where the secret is.
+    async fn examine_secret(&self, fetcher: &Fetcher<'_>) -> Result<String> {
+        if !matches!(self.secret, Source::Command(_)) {
+            key(&fetcher.text(&self.secret).await.context("its secret")?)?;
+        }
+        fetcher.describe(&self.secret)
+    }
+
     fn digest(&self) -> String {
         BASE64_URL_SAFE_NO_PAD.encode(ring::digest::digest(&ring::digest::SHA256, self.url.0.expose().as_bytes()))
     }
@@ -71,7 +82,7 @@ impl Entry {
             let random: [u8; 18] = generate(&SystemRandom::new()).context("cannot name a message")?.expose();
             let (id, to) = (format!("msg_{}", BASE64_URL_SAFE_NO_PAD.encode(random)), webhook.digest());
             let (body, scope) = (body.to_string(), self.scope()?);
-            let letter = Letter { id, to, body, task: self.id, scope, failures: 0, due: Time::now() };
+            let letter = Letter { id, to, body, task: self.id, scope, failures: 0, cause: None, due: Time::now() };
             self.server.store.save_letter(&letter).map(|()| letter)
         };
         self.server.settings.get().webhooks.iter().map(write).collect()
@@ -101,6 +112,7 @@ impl Server {
             tracing::error!("the webhook {} about {} failed: {error}; {next}", letter.id, letter.task);
             let Some(pause) = pause else { break };
             (letter.failures, letter.due) = (letter.failures + 1, Time::now().after(pause));
+            letter.cause = Some(crate::credentials::redact_error(error).message);
             self.store.save_letter(&letter)?;
         }
         self.store.remove_letter(&letter.id)
@@ -126,11 +138,38 @@ impl Server {
             status => Err(Error::failed(format!("its server answered with status {status}"))),
         }
     }
+
+    /// For `doctor`, which sends nothing and runs no command. A webhook goes by its place in the settings.
+    pub async fn examine_webhooks(&self, env: &Env) -> Result<Vec<Finding>> {
+        let (settings, letters, fetcher) = (self.settings.get(), self.store.letters()?, Fetcher::unexposed(env));
+        let mut findings = Vec::new();
+        for (number, webhook) in (1..).zip(&settings.webhooks) {
+            let (topic, to) = (format!("webhook {number}"), webhook.digest());
+            let waiting = Vec::from_iter(letters.iter().filter(|letter| letter.to == to));
+            let failure = waiting.iter().rev().find_map(|letter| Some((letter.task, letter.cause.as_ref()?)));
+            findings.push(match (webhook.examine_secret(&fetcher).await, failure) {
+                (Err(error), _) => {
+                    Finding::error(&topic, Error { hint: error.hint.clone().or(Some(MAKE_ONE.into())), ..error })
+                }
+                (Ok(_), Some((task, cause))) => Finding::warning(
+                    &topic,
+                    format!("the call about {task} failed: {cause}; undelivered calls: {}", waiting.len()),
+                    "check its `url`, its `secret` and the receiver; errand tries again for three days",
+                ),
+                (Ok(source), None) => Finding::ok(&topic, format_args!("signed with the secret from {source}")),
+            });
+        }
+        Ok(findings)
+    }
+}
+
+fn key(secret: &str) -> Result<hmac::Key> {
+    let key = BASE64_STANDARD.decode(secret.trim_prefix("whsec_")).ok().filter(|key| key.len() >= 24);
+    let key = key.ok_or_else(|| Error::failed("its secret is not 24 bytes or more in base64"))?;
+    Ok(hmac::Key::new(hmac::HMAC_SHA256, &key))
 }
 
 fn sign(secret: &str, id: &str, timestamp: &str, body: &str) -> Result<String> {
-    let key = BASE64_STANDARD.decode(secret.trim_prefix("whsec_")).ok().filter(|key| key.len() >= 24);
-    let key = key.ok_or_else(|| Error::failed("its secret is not 24 bytes or more in base64"))?;
-    let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), format!("{id}.{timestamp}.{body}").as_bytes());
+    let tag = hmac::sign(&key(secret)?, format!("{id}.{timestamp}.{body}").as_bytes());
     Ok(format!("v1,{}", BASE64_STANDARD.encode(tag)))
 }

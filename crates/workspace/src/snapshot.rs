@@ -1,5 +1,7 @@
 //! A snapshot: the project as the user has it, kept in the store for tasks to start from.
 
+mod outer;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -110,6 +112,7 @@ impl Store {
     /// Reads the user's repository and files, and changes none of them.
     pub fn snapshot(&self, options: &SnapshotOptions) -> Result<Snapshot> {
         let _lock = self.lock()?;
+        self.inherit_ignores()?;
         let repo = Repo::open(self, &RelPath::default())?;
         let head = repo.commit("HEAD")?;
         let start = match &options.base {

@@ -119,6 +119,73 @@ fn p11_a_client_stays_in_its_folder_and_writes_only_if_it_may() {
 }
 
 #[test]
+fn p11_a_folder_in_a_repository_keeps_its_ignore_rules() {
+    let rules = "\u{feff}*.log\r\n!keep.log\r\nmodules/\r\n/top\r\n/ap?s/*/local.yml\r\n**/web/deep/x\r\n";
+    let world = World::with_repository(&[(".gitignore", rules), ("apps/.gitignore", "web/out/**\n")]);
+    let files = "a.log keep.log modules/m top local.yml deep/local.yml deep/x deep/modules out/o excluded";
+    world.sh("echo excluded >> .git/info/exclude");
+    world.sh(&format!("mkdir -p apps/web; cd apps/web; mkdir modules deep out; touch {files}"));
+    let (mut client, list) =
+        (Client::in_folder(&world, "apps/web", false), "git ls-files -co --exclude-standard | sort");
+    let receipt = client.task(&format!("{list}; ls *.log; mkdir modules; touch modules/new made"));
+    assert_eq!(text(&receipt["answer"]).trim(), world.sh(&format!("cd apps/web; {list}; echo keep.log")).trim());
+    assert_eq!((receipt["files"].as_array().unwrap().len(), text(&receipt["files"][0]["path"])), (1, "made"));
+
+    // A folder that is ignored as a whole is a plain one.
+    world.sh("mkdir -p modules/own; touch modules/own/a.log");
+    assert_eq!(Client::in_folder(&world, "modules/own", false).task("ls")["answer"], "a.log\n");
+}
+
+#[test]
+fn p11_a_link_may_lead_to_a_granted_folder_but_not_replace_it() {
+    let world = World::with_repository(&[("a", "outside\n"), ("sub/a", "inside\n")]);
+    world.sh("ln -s sub link");
+    let mut client = Client::with_token(&world, "bot", &["--folder", "link"]);
+    let mut read = |path: &str| client.call("file.read", json!({ "place": { "path": world.project.join(path) } }));
+    assert_eq!(read("link/a")["data"], "aW5zaWRlCg==");
+    assert_eq!(read("link/../a")["kind"], "denied");
+    world.sh("rm -r sub; ln -s . sub");
+    assert_eq!(read("sub/a")["kind"], "denied");
+}
+
+#[test]
+fn p9_errand_runs_no_program_that_a_client_wrote() {
+    for by_terminal in [false, true] {
+        let mut world = World::new();
+        world.write_program("bin/git", "#!/bin/sh\nexec /usr/bin/git \"$@\"");
+        world.set("PATH", format!("{}/bin:/usr/bin:/bin", world.project.display()));
+        let mut client = Client::with_token(&world, "bot", &["--write", "--sandbox", "read-only"]);
+        let run = json!({ "command": ["true"], "origin": { "cwd": "." } });
+        let id = by_terminal.then(|| client.call("terminal.run", run)["id"].take());
+        let script = errand_api::Bytes(b"#!/bin/sh\ntouch ~/ran".into());
+        let mut write =
+            |path| client.call("file.write", json!({ "place": { "id": id, "path": path }, "data": script }));
+        // A write that is refused marks nothing.
+        assert_eq!(write("../HEAD")["kind"], "denied");
+        world.errand(&["do", "shell", "true"]).ok();
+        assert_eq!(write("bin/git"), json!({}));
+        has(&world.errand(&["do", "shell", "true"]).fails(1), "could have written");
+        assert!(!world.home.join("ran").exists());
+    }
+}
+
+#[test]
+fn p7_a_client_has_its_projects_hosts_and_what_its_tasks_start_within_the_grant() {
+    let world = World::with_repository(&[]);
+    world.configure(&format!("[projects.{:?}]\nallow = ['own.test']\n", world.project));
+    let mut client = Client::in_folder(&world, "", false);
+    let script = "errand do shell 'echo made > a'; errand do shell true --ask --allow other.test";
+    let parent = client.start(script, json!({ "sandbox": { "allow": ["own.test"] } }));
+    has(text(&client.call("approval.list", json!({ "known": [] }))[0]["request"]), "other.test");
+    world.errand(&["approve", "a1"]).ok();
+    client.receipt(&parent);
+    assert_eq!(client.call("file.read", json!({ "place": { "id": "t3", "path": "a" } }))["data"], "bWFkZQo=");
+    let mut send = |id| client.call("terminal.send", json!({ "id": id, "text": "true" }));
+    assert_eq!(send("t3")["id"], "t3");
+    has(text(&send("t4")["message"]), "may do more than this client");
+}
+
+#[test]
 fn p8_a_request_past_a_clients_grant_waits_for_someone_else() {
     let world = World::with_repository(&[]);
     world.configure("[sandbox]\nallow = ['usual.test']\n");
@@ -134,6 +201,8 @@ fn p8_a_request_past_a_clients_grant_waits_for_someone_else() {
         json!({ "sandbox": { "limits": { "time": 999_999 } } }),
         json!({ "origin": { "cwd": "/usr" } }),
         json!({ "carry": [".env"] }),
+        json!({ "base": "HEAD" }),
+        json!({ "sandbox": { "limits": { "output": 1_u64 << 40 } } }),
     ] {
         let waiting = client.start("true", wider.clone());
         assert_eq!(waiting["kind"], "blocked", "{wider} {waiting}");
@@ -144,13 +213,13 @@ fn p8_a_request_past_a_clients_grant_waits_for_someone_else() {
 
     let mut approver = Client::with_token(&world, "phone", &["--approver", "--folder", "."]);
     let asked = approver.start("errand exec --ask --allow x.test -- true", json!({}));
-    let known: Vec<_> = (1..=7).map(|number| format!("a{number}")).collect();
-    assert_eq!(approver.call("approval.list", json!({ "known": known }))[7]["asker"], asked["id"]);
-    assert_eq!(approver.start("true", json!({ "sandbox": { "tier": "none" } }))["approval"], "a9");
-    for own in ["a8", "a9"] {
+    let known: Vec<_> = (1..=9).map(|number| format!("a{number}")).collect();
+    assert_eq!(approver.call("approval.list", json!({ "known": known }))[9]["asker"], asked["id"]);
+    assert_eq!(approver.start("true", json!({ "sandbox": { "tier": "none" } }))["approval"], "a11");
+    for own in ["a10", "a11"] {
         has(text(&approver.call("approval.decide", decide(own))["message"]), "nobody answers their own");
     }
-    assert_eq!(client.call("approval.list", json!({})).as_array().unwrap().len(), 7);
+    assert_eq!(client.call("approval.list", json!({})).as_array().unwrap().len(), 9);
     assert_eq!(approver.call("approval.decide", decide("a1"))["verdict"], "approved");
     has(&world.errand(&["audit"]).ok(), "approved by the client phone");
 
@@ -158,7 +227,7 @@ fn p8_a_request_past_a_clients_grant_waits_for_someone_else() {
     let started = client.start("true", wider.clone());
     assert_eq!(client.receipt(&started)["sandbox"], "workspace");
     has(text(&client.call("terminal.send", json!({ "id": started["id"], "text": "id" }))["message"]), "may do more");
-    assert_eq!(client.start("true", wider)["approval"], "a10");
+    assert_eq!(client.start("true", wider)["approval"], "a12");
     world.errand(&["token", "rm", "bot"]).ok();
     assert!(!world.errand(&["inbox"]).ok().contains("bot"));
 }

@@ -64,3 +64,23 @@ fn a_webhook_with_a_bad_address_or_a_written_secret_is_refused_with_its_line() {
         has(&world.errand(&["ls"]).fails(1), cause);
     }
 }
+
+#[test]
+fn doctor_names_a_webhook_whose_secret_is_bad_or_whose_calls_fail() {
+    let (world, listener) = (World::with_repository(&[]), TcpListener::bind("127.0.0.1:0").unwrap());
+    let url = format!("http://{}/hush", listener.local_addr().unwrap());
+    world.configure(&format!("[[webhooks]]\nurl = '{url}'\nsecret = {{ file = '~/key' }}\n"));
+    let finding = || {
+        let findings = world.errand(&["doctor", "--json"]).env("PATH", "/usr/bin:/bin").output().json();
+        findings.as_array().unwrap().iter().find(|finding| finding["topic"] == "webhook 1").unwrap().to_string()
+    };
+    has(&finding(), "its secret: cannot read");
+    for (secret, said) in [("hunter2", "24 bytes or more"), (SECRET, r#""level":"ok""#)] {
+        world.write(world.home.join("key"), secret);
+        has(&finding(), said);
+    }
+    world.task("true", &[]);
+    take(&listener, 404);
+    eventually("the failure", || finding().contains("t1 failed: its server answered with status 404"));
+    assert!(!finding().contains("hush"));
+}

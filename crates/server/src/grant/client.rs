@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use errand_api::{Error, Limits, Request, Result, Terms, Tier};
+use errand_api::{Error, Request, Result, Terms, Tier};
 use errand_workspace::Exposed;
 
 use super::start::{Reach, Start};
@@ -29,7 +29,7 @@ impl Client {
         // An approval was for one request, not for whatever is fed to it afterwards.
         let feedable = |target: &mut String| match resolve(target)? {
             entry if self.covers(&entry) => Ok(entry),
-            entry => Err(refused(&format!("{} may do more than it may", entry.id))),
+            entry => Err(refused(&format!("{} may do more than this client", entry.id))),
         };
         if self.is_cut_off() {
             return Err(refused("its token is expired or revoked"));
@@ -92,8 +92,9 @@ impl Client {
 
     fn covers(&self, entry: &Entry) -> bool {
         let private = &entry.record().private;
-        let highest = self.highest_tier(private.task.is_some());
-        private.creators.is_empty() && private.scope.as_ref().is_some_and(|own| !own.approved && own.tier <= highest)
+        let in_a_clone = private.task.is_some() || private.scope.as_ref().is_some_and(|own| own.source != own.project);
+        let highest = self.highest_tier(in_a_clone);
+        private.scope.as_ref().is_some_and(|own| !own.approved && own.tier <= highest)
     }
 
     fn admit_start(&self, server: &'static Server, request: &mut Request) -> Result<()> {
@@ -110,7 +111,8 @@ impl Client {
             Request::StartTask(task) => {
                 let from = task.from.as_mut().map(|from| Grant::Client(id).resolve(server, from)).transpose()?;
                 let from = from.filter(|from| !self.covers(from)).map(|from| format!("--from {}", from.id));
-                task.carry.iter().map(|path| format!("--carry {path:?}")).chain(from).collect()
+                let base = task.base.iter().map(|base| format!("--base {base:?}"));
+                task.carry.iter().map(|path| format!("--carry {path:?}")).chain(base).chain(from).collect()
             }
             Request::Exec(_) => return Err(Error::denied("a client runs programs only in terminals")),
             _ => Vec::new(),
@@ -118,16 +120,18 @@ impl Client {
         let Start { origin, asked, name } = Start::of(request)?;
         name.map(|name| qualify(id, name)).transpose()?;
         (origin.env, origin.umask) = (self.env.clone(), None);
-        let first = self.grant.terms.folders.first().cloned().unwrap_or_default();
-        let folder = first.join(&origin.cwd).components().collect::<PathBuf>();
+        let folder = self.locate(&origin.cwd).components().collect::<PathBuf>();
         origin.cwd = folder.canonicalize().unwrap_or(folder);
         if self.folder_of(&origin.cwd).is_none() {
             wider.push(format!("the folder {:?}", origin.cwd));
         }
         let (tier, settings) = (self.highest_tier(is_task), server.settings.get());
-        let usual = Limits { time: is_task.then(|| settings.tasks.timeout.as_secs()), ..Limits::default() };
-        let usual = usual.or(errand_sandbox::usual_limits(tier, &[server.stores()]));
-        let (allow, limits) = (errand_sandbox::expand(&self.grant.terms.hosts)?, settings.sandbox.limits.or(usual));
+        let usual = server.default_limits(is_task).or(errand_sandbox::usual_limits(tier, &[server.stores()]));
+        let limits = settings.sandbox.limits.or(usual);
+        let allow = match self.is_token {
+            true => errand_sandbox::expand(&self.grant.terms.hosts)?,
+            false => server.default_hosts(&server.host(&self.env)?, &origin.cwd)?,
+        };
         asked.tier = asked.tier.or(Some(tier));
         wider.extend(Reach { tier, allow: &allow, mounts: &[], credentials: &[], limits }.exceeded_by(asked)?);
         server.put_to_a_person(id, &wider, true, request)

@@ -1,11 +1,12 @@
 //! What a sandbox or client gets of the user's own folders: notes of where it can write (P9), and masks (P11).
 
-use errand_api::{Place, Result, Tier};
+use std::path::Path;
+
+use errand_api::{Result, Tier};
 use errand_sandbox::Mount;
 use errand_workspace::{Cover, Exposed};
 
 use crate::entry::Entry;
-use crate::rpc::Peer;
 use crate::scope::Scope;
 use crate::{Server, blocking};
 
@@ -20,18 +21,13 @@ impl Scope {
     }
 }
 
-impl Peer {
-    /// A client's write in the user's folder could change what git runs there, as a sandbox's could.
-    pub fn note_write(&self, place: &Place) -> Result<()> {
-        let Some(client) = self.client.as_ref().filter(|_| place.id.is_none()) else { return Ok(()) };
-        let file = client.grant.terms.folders.first().map_or(place.path.clone(), |first| first.join(&place.path));
-        let Some(folder) = file.ancestors().skip(1).find_map(|folder| folder.canonicalize().ok()) else {
-            return Ok(());
-        };
-        // Outside a repository, only a folder with a `HEAD` is anything to git.
-        let repository = folder.ancestors().find(|folder| folder.join(".git").exists());
-        let changed = repository.or(file.ends_with("HEAD").then_some(&folder));
-        changed.map_or(Ok(()), |folder| Exposed::open(&self.server.stores()).add(folder, true))
+impl Server {
+    /// A client's write at a real path of the user's could change what errand or git runs, as a sandbox's could.
+    pub fn note_write(&self, file: &Path) -> Result<()> {
+        let repository = file.ancestors().skip(1).find(|folder| folder.join(".git").exists());
+        // A plain folder may hold many repositories, so it is marked only where a `HEAD` could make it one.
+        let changed = repository.or(file.parent().filter(|_| file.ends_with("HEAD"))).unwrap_or(file);
+        Exposed::open(&self.stores()).add(changed, true)
     }
 }
 

@@ -58,7 +58,7 @@ impl Server {
             } else if text.len() > ASKED_BYTES {
                 return Err(past.hint(format!("a person is asked to read at most {ASKED_BYTES} bytes; shorten it")));
             }
-            self.use_approval(id, &text)?;
+            self.use_approval(id, &text).map_err(|error| Error { message: format!("{past}: {error}"), ..error })?;
             Start::of(request)?.asked.approved = true;
         }
         // What is mounted is the path that was granted or approved, not the end of a link. This comes last, because

@@ -42,6 +42,7 @@ impl Serve<Examine> for Peer {
         let (host, state) = (patient.host.clone().suspecting(|path| exposed.leads_through(path)), home.state());
         findings.extend(blocking(move || Ok(host.examine(&state))).await?);
         findings.push(patient.git().await);
+        findings.extend(server.examine_webhooks(&patient.env).await?);
         for agent in agents {
             findings.extend(agent.await.context("internal error")?);
         }

@@ -23,8 +23,10 @@ impl Peer {
     /// The folder that holds a place, and the path within it.
     fn locate(&self, Place { id, path }: &Place) -> Result<(Folder, PathBuf)> {
         if let Some(client) = self.client.as_ref().filter(|_| id.is_none()) {
-            let path = client.grant.terms.folders.first().map_or(path.clone(), |first| first.join(path));
-            let folder = client.folder_of(&path).ok_or_else(|| outside(&path))?;
+            let path = client.locate(path);
+            // A token outlives its folder, and whoever can write beside that could put a link in its place.
+            let is_real = |folder: &&Path| folder.canonicalize().ok().is_none_or(|real| real == *folder);
+            let folder = client.folder_of(&path).filter(is_real).ok_or_else(|| outside(&path))?;
             return Ok((Folder::open(folder)?, path.strip_prefix(folder).map_err(|_| outside(&path))?.into()));
         }
         let entry = id
@@ -54,6 +56,17 @@ impl Peer {
             return Err(outside(&asked));
         }
         Ok((Folder::open("/")?, real))
+    }
+
+    /// The real path of a client's place, unless that is in a task's clone.
+    fn users_file(&self, Place { id, path }: &Place) -> Result<Option<PathBuf>> {
+        let Some(client) = &self.client else { return Ok(None) };
+        let file = match id.as_ref().map(|id| self.server.find(id)).transpose()? {
+            None => client.locate(path),
+            Some(entry) if entry.scope().is_ok_and(|scope| scope.source != scope.project) => return Ok(None),
+            Some(entry) => entry.record().terminal.cwd.join(path),
+        };
+        real_path(&file).map(Some).ok_or_else(|| outside(&file))
     }
 }
 
@@ -112,8 +125,9 @@ impl Serve<WriteFile> for Peer {
         let mut upload = match self.transfer.take() {
             _ if offset == 0 => {
                 let (folder, path) = self.locate(&place)?;
-                self.note_write(&place)?;
-                folder.write(&path)?
+                let upload = folder.write(&path)?;
+                self.users_file(&place)?.iter().try_for_each(|file| self.server.note_write(file))?;
+                upload
             }
             Some(Transfer::Writing(open, written, upload)) if open == place && written == offset => upload,
             _ => {
