@@ -36,7 +36,8 @@ impl Keyring {
             }
             Definition::Cookies { url, names, from } => {
                 let (host, jar) = (Site::host(&url)?, fetcher.text(&from).await?);
-                let cookies = cookies::pick(&jar, &host, &names, Time::now().0.as_second())?;
+                let path = url.splitn(4, '/').nth(3).unwrap_or_default();
+                let cookies = cookies::pick(&jar, &host, path, &names, Time::now().0.as_second())?;
                 let pairs: Vec<_> = cookies.iter().map(|(name, value)| format!("{name}={value}")).collect();
                 let values: Vec<_> = cookies.iter().map(|(_, value)| *value).collect();
                 let inside = self.site(name, &url, false, ("cookie", pairs.join("; ")), &values)?;
