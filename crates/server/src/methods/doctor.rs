@@ -15,7 +15,7 @@ use crate::credentials::locate_key;
 use crate::rpc::Peer;
 use crate::{Server, blocking};
 
-const OLDEST_GIT: &str = "2.31";
+const OLDEST_GIT: &str = "2.39";
 /// An agent written for Node.js takes seconds to say its version on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(30);
 

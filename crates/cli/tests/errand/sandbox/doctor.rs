@@ -22,7 +22,7 @@ fn doctor_names_each_fault_with_its_fix() {
     for (topic, level, fix) in [
         ("settings", "error", "did you mean `timeout`?"),
         ("bubblewrap", "error", "apt install bubblewrap"),
-        ("git", "error", "install git 2.31"),
+        ("git", "error", "install git 2.39"),
         ("claude", "warning", "install"),
     ] {
         let finding = findings.as_array().unwrap().iter().find(|finding| finding["topic"] == topic).expect(topic);
