@@ -89,6 +89,11 @@ wire! { params:
         pub id: String,
         /// Only what this turn changed.
         pub turn: Option<u32>,
+        /// Only from this byte on.
+        #[serde(default)]
+        pub offset: u64,
+        /// At most so many bytes.
+        pub bytes: Option<u64>,
     }
 
     /// Merges a task's changes into the working tree that it came from, all or nothing.
@@ -222,6 +227,8 @@ wire! {
 
     pub struct Patch {
         pub patch: Bytes,
+        /// The size of the whole patch, of which this may be a piece.
+        pub total_bytes: u64,
     }
 
     pub struct Applied {

@@ -114,6 +114,11 @@ impl<'a> Excerpt<'a> {
         Ok(Self { rest, offset, total })
     }
 
+    /// How much of the text a piece of so many `bytes` is cut from. It may have to finish a character.
+    pub fn needs(bytes: Option<usize>) -> u64 {
+        bytes.unwrap_or(BUDGET).min(LARGEST_PIECE) as u64 + 8
+    }
+
     pub fn of(whole: &'a [u8], offset: u64) -> Result<Self> {
         Self::new(whole.get(offset as usize..).unwrap_or_default(), offset, whole.len() as u64)
     }

@@ -62,8 +62,9 @@ impl Server {
 
     /// It is named by its folder, so a client that is started again finds its tasks.
     fn folder_grant(&self, folder: &Path, write: bool, apply: bool, env: &Env) -> Result<Granted> {
-        let folder = self.admit_project(&self.host(env)?, folder)?;
-        let (name, hosts) = (folder.to_string_lossy().into_owned(), self.settings.get().sandbox.allow.clone());
+        let host = self.host(env)?;
+        let folder = self.admit_project(&host, folder)?;
+        let (name, hosts) = (folder.to_string_lossy().into_owned(), self.default_hosts(&host, &folder));
         let (folders, tier) = (vec![folder], Tier::Workspace);
         let terms = Terms { folders, tier, hosts, write, apply, approver: false, rate: None, expires: None };
         match self.store.client_named(&name)? {

@@ -77,9 +77,8 @@ impl Server {
     }
 
     /// Those that the settings allow to a sandbox in `cwd`.
-    pub fn default_hosts(&self, host: &Host, cwd: &Path) -> Result<Vec<HostRule>> {
-        let of_project = self.project_settings(host.home(), cwd).allow;
-        errand_sandbox::expand(&[&self.settings.get().sandbox.allow[..], &of_project].concat())
+    pub fn default_hosts(&self, host: &Host, cwd: &Path) -> Vec<String> {
+        [&self.settings.get().sandbox.allow[..], &self.project_settings(host.home(), cwd).allow].concat()
     }
 
     /// Those that the server holds a sandbox to, unless it is told others.
@@ -145,7 +144,7 @@ impl Peer {
                     cwd.ancestors().find(|folder| folder.join(".git").exists()).filter(|root| *root != cwd);
                 let project = repository.and_then(|root| server.admit_project(&host, root).ok()).unwrap_or(cwd.clone());
                 let (borrowed, mounts, publish, credentials, git_identity, warmth) = Default::default();
-                let (allow, tools) = (server.default_hosts(&host, &cwd)?, tools(&owner.env));
+                let (allow, tools) = (errand_sandbox::expand(&server.default_hosts(&host, &cwd))?, tools(&owner.env));
                 let source = project.clone();
                 (
                     cwd,

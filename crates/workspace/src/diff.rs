@@ -1,10 +1,13 @@
 //! What changed between the snapshot, or one harvest, and another harvest.
 
 use std::collections::{BTreeSet, HashSet};
-use std::io::{self, BufRead, Read};
+use std::fs::File;
+use std::io::{self, BufRead, Read, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::process::{ChildStdout, Command};
 
-use errand_api::{Change, Context, Error, FileChange, Result};
+use errand_api::{Bytes, Change, Context, Error, FileChange, Patch, Result};
 
 use crate::git::{Run, records};
 use crate::listing::{Entry, Forms};
@@ -39,6 +42,36 @@ impl Workspace {
             Ok(patch)
         };
         self.diff_tree(self.start(since).clean, to.trees.clean).args(["--patch", "--binary"]).stream(|_| Ok(()), read)
+    }
+
+    /// Some bytes of [`Self::diff`]. The last patch that was read in part is kept, so that git makes it only once.
+    pub fn piece_of_diff(&self, since: Option<&Harvest>, to: &Harvest, piece: Range<u64>) -> Result<Patch> {
+        let (kept, label) = (self.dir.join("patch"), format!("{} {}\n", self.start(since).clean, to.trees.clean));
+        let within = |total: u64| piece.start.min(total) as usize..piece.end.min(total) as usize;
+        let read_kept = || {
+            let (file, mut own) = (File::open(&kept).ok()?, vec![0; label.len()]);
+            file.read_exact_at(&mut own, 0).ok().filter(|()| own == label.as_bytes())?;
+            let total_bytes = file.metadata().ok()?.len() - label.len() as u64;
+            let mut bytes = vec![0; within(total_bytes).len()];
+            file.read_exact_at(&mut bytes, (label.len() + within(total_bytes).start) as u64).ok()?;
+            Some(Patch { patch: Bytes(bytes), total_bytes })
+        };
+        if let Some(patch) = read_kept() {
+            return Ok(patch);
+        }
+        let mut patch = self.diff(since, to)?;
+        let total_bytes = patch.len() as u64;
+        if within(total_bytes).len() < patch.len() {
+            // On a full disk, the next piece is only slower.
+            _ = tempfile::NamedTempFile::new_in(&self.dir).and_then(|mut draft| {
+                draft.write_all(label.as_bytes())?;
+                draft.write_all(&patch)?;
+                draft.as_file().sync_data()?;
+                Ok(draft.persist(&kept)?)
+            });
+            patch = patch[within(total_bytes)].into();
+        }
+        Ok(Patch { patch: Bytes(patch), total_bytes })
     }
 
     pub fn files(&self, since: Option<&Harvest>, to: &Harvest) -> Result<Vec<FileChange>> {

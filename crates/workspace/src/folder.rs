@@ -219,5 +219,6 @@ fn explain(path: &Path, error: io::Error) -> Error {
         InvalidFilename | InvalidInput | IsADirectory | NotADirectory => ErrorKind::Invalid,
         _ => ErrorKind::Failed,
     };
+    let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
     Error::new(kind, format_args!("{}: {error}", path.display()))
 }

@@ -16,7 +16,7 @@ pub struct Args {
 }
 
 pub fn run(Args { task, turn }: Args, session: &mut Session) -> Result<u8> {
-    let patch = session.call(&Diff { id: task, turn })?;
+    let patch = session.call(&Diff { id: task, turn, offset: 0, bytes: None })?;
     if session.json || io::stdout().is_terminal() {
         return session.show(&patch, |patch| coloured(&String::from_utf8_lossy(&patch.patch.0), session));
     }

@@ -87,7 +87,9 @@ pub fn page_size(limit: Option<usize>) -> Result<Option<usize>> {
 
 impl Tool for ListAll {
     async fn run(self, call: &mut Call) -> Result<Value> {
-        let (limit, before) = (page_size(self.limit)?, self.cursor.map(|cursor| cursor.parse()).transpose()?);
+        let before = self.cursor.map(|cursor| cursor.parse()).transpose();
+        let before = before.map_err(|_| Error::invalid("`cursor` is not one that `list` gave"))?;
+        let limit = page_size(self.limit)?;
         let most = limit.unwrap_or(PAGE);
         let Self { all, labels, .. } = self;
         let list = List { all, labels, limit: Some(most + 1), before, brief: true, ..List::default() };
@@ -108,10 +110,12 @@ impl Tool for ListAll {
 
 impl Tool for Relabel {
     async fn run(self, call: &mut Call) -> Result<Value> {
-        let mut terminal = call.api(&Label { id: self.id, set: labels(&self.set), remove: self.remove }).await?;
-        if let Some(name) = self.name {
-            terminal = call.api(&Rename { id: terminal.id.to_string(), name }).await?;
-        }
+        // The name comes first, so that one which is taken leaves the labels as they were.
+        let id = match self.name {
+            Some(name) => call.api(&Rename { id: self.id, name }).await?.id.to_string(),
+            None => self.id,
+        };
+        let terminal = call.api(&Label { id, set: labels(&self.set), remove: self.remove }).await?;
         Ok(shortened(&brief(&terminal), BUDGET))
     }
 }

@@ -1,6 +1,6 @@
 //! What a task produced.
 
-use errand_api::{Apply, Diff, GetReceipt, Receipt, Result, Terminal};
+use errand_api::{Apply, Diff, GetReceipt, Patch, Receipt, Result, Terminal};
 use serde_json::{Value, json};
 
 use super::{Tool, arguments};
@@ -92,8 +92,9 @@ fn summary(mut receipt: Receipt, extra: Value, bytes: Option<usize>) -> Result<V
 
 impl Tool for GetDiff {
     async fn run(self, call: &mut Call) -> Result<Value> {
-        let patch = call.api(&Diff { id: self.id, turn: self.turn }).await?.patch.0;
-        Ok(Excerpt::of(&patch, self.offset.unwrap_or(0))?.reply(&json!({}), "patch", "`diff` again", self.bytes))
+        let (offset, bytes) = (self.offset.unwrap_or(0), Some(Excerpt::needs(self.bytes)));
+        let Patch { patch, total_bytes } = call.api(&Diff { id: self.id, turn: self.turn, offset, bytes }).await?;
+        Ok(Excerpt::new(&patch.0, offset, total_bytes)?.reply(&json!({}), "patch", "`diff` again", self.bytes))
     }
 }
 

@@ -30,8 +30,8 @@ impl Tool for WaitFor {
     async fn run(self, call: &mut Call) -> Result<Value> {
         let Self { ids, any, output, wait } = self;
         let deadline = call.deadline(wait)?;
-        if ids.len() > MOST_IDS {
-            return Err(Error::limit(format!("a wait takes at most {MOST_IDS} ids")));
+        if !(1..=MOST_IDS).contains(&ids.len()) {
+            return Err(Error::invalid(format!("a wait takes from 1 to {MOST_IDS} ids")));
         }
         if let ([id], None) = (&ids[..], &output) {
             let terminal = call.api(&Get { id: id.clone() }).await?;

@@ -128,10 +128,10 @@ impl Client {
         let (tier, settings) = (self.highest_tier(is_task), server.settings.get());
         let usual = server.default_limits(is_task).or(errand_sandbox::usual_limits(tier, &[server.stores()]));
         let limits = settings.sandbox.limits.or(usual);
-        let allow = match self.is_token {
-            true => errand_sandbox::expand(&self.grant.terms.hosts)?,
-            false => server.default_hosts(&server.host(&self.env)?, &origin.cwd)?,
-        };
+        let allow = errand_sandbox::expand(&match self.is_token {
+            true => self.grant.terms.hosts.clone(),
+            false => server.default_hosts(&server.host(&self.env)?, &origin.cwd),
+        })?;
         asked.tier = asked.tier.or(Some(tier));
         wider.extend(Reach { tier, allow: &allow, mounts: &[], credentials: &[], limits }.exceeded_by(asked)?);
         server.put_to_a_person(id, &wider, true, request)

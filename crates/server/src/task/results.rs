@@ -1,8 +1,6 @@
 //! Reading a task's results, and taking them.
 
-use errand_api::{
-    Applied, Apply, Bytes, Diff, Error, ErrorKind, GetReceipt, Happened, Patch, Phase, Receipt, Result, Serve,
-};
+use errand_api::{Applied, Apply, Diff, Error, ErrorKind, GetReceipt, Happened, Patch, Phase, Receipt, Result, Serve};
 use errand_workspace::{Harvest, Workspace};
 
 use super::Task;
@@ -80,13 +78,14 @@ impl Serve<GetReceipt> for Peer {
 }
 
 impl Serve<Diff> for Peer {
-    async fn serve(&self, Diff { id, turn }: Diff) -> Result<Patch> {
+    async fn serve(&self, Diff { id, turn, offset, bytes }: Diff) -> Result<Patch> {
         let entry = self.server.find(&id)?;
         let to = entry.harvested(turn).await?;
         let since = self.server.store.harvest(entry.id, turn.map_or(0, |turn| turn - 1))?;
-        let patch =
-            entry.in_workspace(&entry.owner().env, move |workspace| workspace.diff(since.as_ref(), &to)).await?;
-        Ok(Patch { patch: Bytes(patch) })
+        let piece = offset..offset.saturating_add(bytes.unwrap_or(u64::MAX));
+        entry
+            .in_workspace(&entry.owner().env, move |workspace| workspace.piece_of_diff(since.as_ref(), &to, piece))
+            .await
     }
 }
 

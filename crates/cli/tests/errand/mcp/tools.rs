@@ -154,6 +154,41 @@ fn m2_large_results_come_in_pieces_that_join_up() {
 }
 
 #[test]
+fn a_refused_call_names_what_is_wrong_and_changes_nothing() {
+    let world = World::with_repository(&[]);
+    world.configure(&format!("[projects.{:?}]\nallow = ['own.test']\n", world.project));
+    let mut client = Piped::start(&world, &[]);
+    assert_eq!(client.call("status", json!({}))["grant"]["terms"]["hosts"], json!(["own.test"]));
+    let id = client.call("delegate", json!({ "agent": "shell", "prompt": "true" }))["id"].take();
+    for (tool, arguments, cause) in [
+        ("label", json!({ "id": id, "name": "a b", "set": ["k=v"] }), "cannot name"),
+        ("list", json!({ "cursor": "x" }), "`cursor`"),
+        ("wait", json!({ "ids": [] }), "from 1 to 256"),
+        ("file", json!({ "action": "read", "path": "." }), ".: is a directory"),
+    ] {
+        has(text(&client.refused(tool, arguments)["message"]), cause);
+    }
+    assert!(client.call("label", json!({ "id": id }))["labels"].is_null());
+}
+
+#[test]
+fn git_makes_a_patch_once_for_all_of_its_pieces() {
+    let mut world = World::with_repository(&[]);
+    let log = world.root.join("patches");
+    let git = format!("#!/bin/sh\ncase $* in *--patch*) echo >> {log:?};; esac\nexec /usr/bin/git \"$@\"");
+    world.write_program("../bin/git", &git);
+    world.set("PATH", format!("{}/bin:/usr/bin:/bin", world.root.display()));
+    let mut client = Piped::start(&world, &[]);
+    let id = client.call("delegate", json!({ "agent": "shell", "prompt": "seq 9000 > a" }))["id"].take();
+    assert!(gather(&mut client, "diff", json!({ "id": id }), "patch").ends_with(b"+9000\n"));
+    assert_eq!(std::fs::read_to_string(&log).unwrap(), "\n");
+
+    client.call("follow_up", json!({ "id": id, "prompt": "seq 9001 > a" }));
+    assert!(gather(&mut client, "diff", json!({ "id": id }), "patch").ends_with(b"+9001\n"));
+    assert!(gather(&mut client, "diff", json!({ "id": id, "turn": 1 }), "patch").ends_with(b"+9000\n"));
+}
+
+#[test]
 fn p10_agent_output_reaches_a_client_as_labelled_data() {
     let world = World::with_repository(&[]);
     let mut client = Piped::start(&world, &[]);
