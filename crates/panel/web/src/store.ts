@@ -3,7 +3,7 @@
 import { batch, signal } from "@preact/signals";
 import { type Call, type Connection, connect, disconnected, sleep } from "./api/connection.ts";
 import { Failure } from "./api/failure.ts";
-import { type Session, signIn } from "./api/gate.ts";
+import { post, redeemLink, type Session } from "./api/gate.ts";
 import type { Approval, Event, Terminal } from "./api/schema.ts";
 import { isBusy } from "./words.ts";
 
@@ -31,7 +31,8 @@ const watched = new Set<string>();
 export const call: Call = (method, params) => current?.call(method, params) ?? Promise.reject(disconnected());
 
 /** Replies come in any order, so an older record never replaces a newer one. */
-export function put(...records: Terminal[]) {
+export function put(given: Terminal | Terminal[]) {
+  const records = [given].flat();
   const all = new Map(terminals.peek());
   for (const record of records) {
     if (record.revision >= (all.get(record.id)?.revision ?? 0) && !removed.has(record.id)) all.set(record.id, record);
@@ -54,7 +55,7 @@ async function watch(id: string) {
   watched.add(id);
   try {
     for (let record = busy(); record; record = busy()) {
-      put(...(await call("terminal.wait", { ids: [id], until: { changed: record.revision } })).terminals);
+      put((await call("terminal.wait", { ids: [id], until: { changed: record.revision } })).terminals);
       await sleep(100);
     }
   } catch {
@@ -64,15 +65,15 @@ async function watch(id: string) {
 }
 
 async function load(connection: Connection) {
-  const [open, newest, pending] = await Promise.all([
-    connection.call("terminal.list", { brief: true }),
+  const [newest, pending] = await Promise.all([
     connection.call("terminal.list", { brief: true, all: true, limit: NEWEST }),
     connection.call("approval.list", {}),
   ]);
+  const open = newest.length < NEWEST ? [] : await connection.call("terminal.list", { brief: true });
   batch(() => {
     // A new server may count revisions from further back.
     terminals.value = new Map();
-    put(...open, ...newest);
+    put([...open, ...newest]);
     approvals.value = pending;
   });
 }
@@ -89,7 +90,7 @@ async function apply(connection: Connection, events: Event[]) {
     });
   const [pending, ...records] = await Promise.all([asked, ...ids.values().map(get)]);
   batch(() => {
-    put(...records.flat());
+    put(records.flat());
     if (pending) approvals.value = pending;
   });
 }
@@ -123,8 +124,11 @@ export async function stayConnected() {
     const before = epoch.peek();
     let connection: Connection | undefined;
     try {
-      session.value = await signIn();
-      connection = connect();
+      const refusal = await redeemLink();
+      // Only a call says why it fails, and browsers slow down a WebSocket that keeps failing. So a retry calls first.
+      if (failures === 0) connection = connect();
+      session.value = await post("session", {}).catch((cause) => Promise.reject(refusal ?? cause));
+      connection ??= connect();
       await follow(connection);
     } catch (cause) {
       connection?.close();

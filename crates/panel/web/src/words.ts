@@ -45,8 +45,8 @@ export const oneLine = (text: string) => text.replace(UNSEEN, codeOf).replace(/[
 
 export const count = (number: number, noun: string) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 
-const compact = new Intl.NumberFormat(undefined, { notation: "compact", maximumFractionDigits: 1 });
-export const amount = (number: number) => compact.format(number);
+
+export const amount = (number: number) => number.toLocaleString(undefined, { notation: "compact", maximumFractionDigits: 1 });
 
 export function duration(seconds: number) {
   const two = (number: number) => String(Math.floor(number) % 60).padStart(2, "0");
@@ -59,16 +59,24 @@ export function duration(seconds: number) {
 
 export const between = (from: string, to: string) => duration(Math.max(0, Date.parse(to) - Date.parse(from)) / 1000);
 
-const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
-const calendar = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+/** The first of these loads the locale's data, which must not hold up the page's first calls. */
+function formatter(options: Intl.DateTimeFormatOptions) {
+  let made: Intl.DateTimeFormat | undefined;
+  return (date: Date) => {
+    made ??= new Intl.DateTimeFormat(undefined, options);
+    return made.format(date);
+  };
+}
+
+const clock = formatter({ timeStyle: "short" });
+export const day = formatter({ month: "short", day: "numeric" });
 
 /** A time of day, not an age, so that no timer has to keep it true. */
 export function when(time: string) {
   const date = new Date(time);
-  return (date.toDateString() === new Date().toDateString() ? clock : calendar).format(date);
+  return (date.toDateString() === new Date().toDateString() ? clock : day)(date);
 }
 
-export const day = (date: Date) => calendar.format(date);
 
 export const lines = (files: Pick<FileChange, "added" | "removed">[]) => ({
   added: files.reduce((sum, file) => sum + (file.added ?? 0), 0),

@@ -27,15 +27,10 @@ export async function post<C extends keyof Calls>(call: C, params: Calls[C]["par
   return body;
 }
 
-/** Uses the link's code, if there is one. A used link is no error in a browser that is signed in. */
-export async function signIn(): Promise<Session> {
+/** Uses the link's code, if there is one. It gives a refusal and does not throw: the browser may be signed in already. */
+export async function redeemLink(): Promise<Failure | undefined> {
   const code = /^#code=(.+)/.exec(location.hash)?.[1];
-  if (!code) return post("session", {});
+  if (!code) return;
   history.replaceState(null, "", "/");
-  try {
-    localStorage.setItem("token", (await post("login", { code })).token);
-  } catch (refusal) {
-    return post("session", {}).catch(() => Promise.reject(refusal));
-  }
-  return post("session", {});
+  return post("login", { code }).then(({ token }) => void localStorage.setItem("token", token), Failure.of);
 }

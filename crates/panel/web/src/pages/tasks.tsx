@@ -9,7 +9,7 @@ import { Detail } from "../task/detail.tsx";
 import { folderName, state, subject } from "../words.ts";
 
 /** Rows are drawn this many at a time, as the list is scrolled. */
-const ROWS = 60;
+const ROWS = 30;
 
 function Row({ terminal, isCurrent, asks }: { terminal: Terminal; isCurrent: boolean; asks: boolean }) {
   return useMemo(() => {
