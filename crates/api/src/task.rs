@@ -131,6 +131,9 @@ wire! {
         pub activity: Option<String>,
         /// Of the latest receipt.
         pub outcome: Option<Outcome>,
+        /// Whether the latest receipt has a check that did not pass.
+        #[serde(default)]
+        pub check_failed: bool,
         /// Whether it holds work that has not been applied.
         pub unapplied: bool,
         /// What the caller should know from the start.

@@ -18,6 +18,7 @@ export const outcomeTone = (outcome: string): Tone =>
 export function state(terminal: Terminal): [string, Tone] {
   const { task, life, status, exit } = terminal;
   if (isBlocked(terminal)) return ["blocked", "warn"];
+  if (task?.phase === "resting" && task.outcome === "done" && task.check_failed) return ["check failed", "bad"];
   if (task?.phase === "resting" && task.outcome) return [task.outcome, outcomeTone(task.outcome)];
   if (task) return [task.phase, "busy"];
   if (life === "running") return status === "unknown" ? [life, "busy"] : [status, status === "error" ? "bad" : "busy"];
@@ -45,8 +46,8 @@ export const oneLine = (text: string) => text.replace(UNSEEN, codeOf).replace(/[
 
 export const count = (number: number, noun: string) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 
-
-export const amount = (number: number) => number.toLocaleString(undefined, { notation: "compact", maximumFractionDigits: 1 });
+export const amount = (number: number) =>
+  number.toLocaleString(undefined, { notation: "compact", maximumFractionDigits: 1 });
 
 export function duration(seconds: number) {
   const two = (number: number) => String(Math.floor(number) % 60).padStart(2, "0");
@@ -76,7 +77,6 @@ export function when(time: string) {
   const date = new Date(time);
   return (date.toDateString() === new Date().toDateString() ? clock : day)(date);
 }
-
 
 export const lines = (files: Pick<FileChange, "added" | "removed">[]) => ({
   added: files.reduce((sum, file) => sum + (file.added ?? 0), 0),

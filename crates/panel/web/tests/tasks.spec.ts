@@ -100,6 +100,8 @@ test("a race is shown side by side, and a conflict says what to do", async ({ pa
   const [hare, tortoise] = [page.locator(".entrant").first(), page.locator(".entrant").last()];
   await expect(hare).toContainText("check failed (exit 1)");
   await expect(tortoise).toContainText("check passed");
+  await expect(row(page, "t1").locator(".badge")).toHaveText("check failed");
+  await expect(row(page, "t2").locator(".badge")).toHaveText("done");
   await expect(page.locator(".entrant .added")).toHaveText(["hare", "tortoise"]);
   expect((await hare.boundingBox())?.y).toBe((await tortoise.boundingBox())?.y);
   await expectAccessible(page);

@@ -168,12 +168,13 @@ impl Entry {
             return self.update(Some(happened), |record| {
                 let Some((Task { retries: Some(retries), .. }, summary)) = record.task_mut() else { return };
                 (retries.due, summary.outcome) = (Some((number + 1, prompt)), Some(receipt.outcome));
-                summary.unapplied = unapplied;
+                (summary.unapplied, summary.check_failed) = (unapplied, true);
             });
         }
         let announce = |record: &mut crate::record::Record| {
             let Some((task, summary)) = record.task_mut() else { return };
             (summary.outcome, summary.unapplied, summary.activity) = (Some(receipt.outcome), unapplied, None);
+            summary.check_failed = receipt.check.as_ref().is_some_and(|check| check.exit != Some(0));
             summary.questions = receipt.questions.clone();
             summary.phase = if outcome == Outcome::Blocked { Phase::Blocked } else { Phase::Resting };
             if summary.phase == Phase::Resting {

@@ -160,6 +160,7 @@ impl Peer {
             phase: Phase::Preparing,
             activity: None,
             outcome: None,
+            check_failed: false,
             unapplied: false,
             notices: snapshot.notices.clone(),
             questions: Vec::new(),
