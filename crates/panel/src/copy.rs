@@ -70,18 +70,21 @@ pub fn make(client: &mut Client, id: &str, folder: &Path) -> Result<Copied> {
 
 fn read(client: &mut Client, place: Place, most: u64) -> Result<Vec<u8>> {
     let info = client.call(&StatFile { place: place.clone() })?;
+    let unfit = || Error::limit("it is too large, or not a plain file");
+    if info.kind != FileKind::File || info.size > most {
+        return Err(unfit());
+    }
     let mut content = Vec::new();
     // The task may still be writing, so the size is checked as it comes too.
-    while info.kind == FileKind::File && info.size <= most {
+    loop {
         let chunk = client.call(&ReadFile { place: place.clone(), offset: content.len() as u64 })?;
         content.extend(chunk.data.0);
         if content.len() as u64 > most {
-            break;
+            return Err(unfit());
         } else if chunk.end {
             return Ok(content);
         }
     }
-    Err(Error::limit("it is too large, or not a plain file"))
 }
 
 /// Read-only, because an edit here would reach nothing.
