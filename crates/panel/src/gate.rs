@@ -59,14 +59,15 @@ impl Gate {
 
     /// Trades a link's code for the token.
     pub fn redeem(&self, code: &str, peer: SocketAddr, now: Instant) -> Result<&Secret> {
-        // A browser's arguments, and so the link, can be read by every account on the machine.
-        if linux::is_anothers(peer, self.address) {
-            return Err(Error::denied("this link is for the account that started the panel"));
-        }
         let codes = &mut *self.codes.borrow_mut();
         codes.retain(|(_, made)| now.duration_since(*made) < LINK_LIFE);
         let found = codes.iter().position(|(known, _)| is_same(known, code));
         codes.swap_remove(found.ok_or_else(|| Error::denied("this link was used, or has expired").hint(NEW_LINK))?);
+        // A browser's arguments, and so the link, can be read by every account on the machine. The kernel's table can
+        // miss a socket while others come and go, so the code is spent first, and there is no second try.
+        if linux::is_anothers(peer, self.address) {
+            return Err(Error::denied("this link is for the account that started the panel").hint(NEW_LINK));
+        }
         Ok(&self.token)
     }
 

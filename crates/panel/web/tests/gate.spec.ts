@@ -79,15 +79,10 @@ test("p12_a_link_works_once", async ({ page, world }) => {
   expect(world.read("../link")).toBe(panel.link);
   // Any account can read the browser's arguments. Only root can be another account here.
   if (process.getuid?.() === 0) {
-    const login = [
-      "-s",
-      "-H",
-      `Origin: ${panel.origin}`,
-      "--json",
-      JSON.stringify(codeOf(panel.link)),
-      `${panel.origin}/login`,
-    ];
+    const seen = codeOf(await panel.newLink());
+    const login = ["-s", "-H", `Origin: ${panel.origin}`, "--json", JSON.stringify(seen), `${panel.origin}/login`];
     expect(await world.run("setpriv", "--reuid", "nobody", "curl", ...login)).toContain("for the account that started");
+    expect(await status(`${panel.origin}/login`, { origin: panel.origin }, seen)).toBe(403);
   }
   expect(await status(`${panel.origin}/login`, { origin: panel.origin }, codeOf(panel.link))).toBe(200);
 
