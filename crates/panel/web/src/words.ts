@@ -35,8 +35,10 @@ export function verdict({ exit }: Check): [string, Tone] {
 export const subject = ({ task, command }: Terminal) =>
   visible((task ? command.slice(1) : command).join(" ").replace(/\s+/g, " "));
 
-const UNSEEN = /[^\P{Cc}\t\n]|[\u200b\u200e\u200f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufeff]/gu;
-const codeOf = (character: string) => `‹U+${character.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}›`;
+/** Hangul's fillers are blank, and valid in identifiers. Tags are a blank copy of ASCII, which models read. */
+const UNSEEN =
+  /[^\P{Cc}\t\n]|[\p{Bidi_Control}\u115f\u1160\u200b\u2028\u2029\u2060-\u2064\u3164\ufeff\uffa0\u{e0000}-\u{e007f}]/gu;
+const codeOf = (character: string) => `‹U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}›`;
 
 /** Spells out the characters that would hide or reorder someone else's text. */
 export const visible = (text: string) => text.replaceAll("\r\n", "\n").replace(UNSEEN, codeOf);

@@ -63,8 +63,8 @@ test("an agent's question and an approval are settled in the inbox, on a phone",
   await visit(page, world, "inbox");
   await expect(page.getByText("Nothing needs you")).toBeVisible();
 
-  const options = ["Red", "Blue"].map((label) => ({ label, description: label }));
-  const questions = [{ question: "Which colour?", header: "Colour", multiSelect: false, options }];
+  const options = ["Red, or pink", "Blue"].map((label) => ({ label, description: label }));
+  const questions = [{ question: "Which colour?", header: "Colour", multiSelect: true, options }];
   await world.errand("do", "--bg", "claude", `MOCK_CALL AskUserQuestion ${JSON.stringify({ questions })}`);
   await page.getByText("Which colour?", { exact: true }).waitFor();
   const wider = "errand exec --sandbox none -- echo let out";
@@ -75,7 +75,7 @@ test("an agent's question and an approval are settled in the inbox, on a phone",
 
   await page.getByLabel("Approval a1").getByRole("button", { name: "Approve once" }).click();
   await page.getByLabel("Approval a2").getByRole("button", { name: "Deny" }).click();
-  await button(page, "Blue").click();
+  for (const choice of ["Red, or pink", "Blue", "Red, or pink"]) await button(page, choice).click();
   await button(page, "Answer").click();
   await expect(page.getByText("Nothing needs you")).toBeVisible();
   await page.getByRole("link", { name: "Tasks" }).click();
@@ -121,20 +121,49 @@ test("p13_closing_asks_before_it_stops_a_task_or_discards_work", async ({ page, 
   await world.errand("do", "--bg", "shell", "echo half > half.txt; echo begun; sleep 600");
   await world.errand("wait", "t1", "--output", "begun");
   await visit(page, world, "task/t1");
-  await button(page, "Close").click();
+  await button(page, "Close…").click();
   await expect(page.getByRole("dialog")).toContainText("t1 is still working");
   await page.keyboard.press("Enter");
   await expect(page.getByRole("dialog")).toBeHidden();
   expect((await world.get("t1")).task.phase).toBe("working");
 
-  await button(page, "Close").click();
+  await button(page, "Close…").click();
   await button(page, "Stop").click();
   await expect(page.getByRole("link", { name: "half.txt", exact: true })).toBeVisible();
-  await expect(button(page, "Close")).toBeEnabled();
-  await button(page, "Close").click();
+  await expect(button(page, "Close…")).toBeEnabled();
+  await button(page, "Close…").click();
   await expect(page.getByRole("dialog")).toContainText("work that you have not applied");
   await button(page, "Discard").click();
   await expect(page.getByText("No tasks yet")).toBeVisible();
+
+  // A task that changed nothing still has its answer to lose.
+  await world.errand("do", "shell", "echo findings");
+  await row(page, "t2").click();
+  await expect(page.getByText("No files changed")).toBeVisible();
+  await button(page, "Close…").click();
+  await expect(page.getByRole("dialog")).toContainText("conversation for good");
+  expect(await world.errand("log", "t2")).toContain("findings");
+  await button(page, "Remove").click();
+  await expect(page.getByText("No tasks yet")).toBeVisible();
+});
+
+test("what is typed while a message is on its way is kept", async ({ page, world }) => {
+  const typed = Promise.withResolvers<void>();
+  await page.routeWebSocket(/api$/, (socket) => {
+    const server = socket.connectToServer();
+    socket.onMessage(async (call) => {
+      if (call.includes("terminal.send")) await typed.promise;
+      server.send(call);
+    });
+  });
+  await world.errand("do", "shell", "true");
+  await visit(page, world, "task/t1");
+  await page.getByLabel("Another command").fill("echo one");
+  await page.keyboard.press("Control+Enter");
+  await page.keyboard.type("echo two");
+  typed.resolve();
+  await expect(page.locator(".card .prose")).toHaveText("one");
+  await expect(page.getByLabel("Another command")).toHaveValue("echo two");
 });
 
 test("a task that ends out of sight is announced", async ({ page, context, world }) => {

@@ -5,7 +5,7 @@ const MARKUP = "<img src=x onerror=alert(1)><b>bold</b> [link](javascript:alert(
 test("p10_an_agents_words_and_file_names_stay_text", async ({ page, world }) => {
   await world.commit({ "old name.txt": "kept\n", "gone.txt": "-- a/x\n" });
   const script = String.raw`printf '%s\n' '${MARKUP}' | tee '<img src=x onerror=alert(1)>.html'
-    printf 'left\342\200\256right\r\n++ b/fake\ndiff --git a/y b/y' > "$(printf 'caf\303\251 "q"\nb.md')"
+    printf 'left\342\200\256right\330\234\343\205\244\363\240\201\201\r\n++ b/fake\ndiff --git a/y b/y' > "$(printf 'caf\303\251 "q"\nb.md')"
     printf '\0\1' > 'a b'; mv 'old name.txt' 'new b name.txt'; rm gone.txt; ln -s /etc/passwd link`;
   await world.errand("do", "shell", script);
   await visit(page, world, "task/t1");
@@ -26,7 +26,7 @@ test("p10_an_agents_words_and_file_names_stay_text", async ({ page, world }) => 
     "new b name.txtrenamed from old name.txt+0 −0",
   ]);
   await expect(page.locator(".file").nth(2).locator(".added")).toHaveText([
-    "left‹U+202E›right␍",
+    "left‹U+202E›right‹U+061C›‹U+3164›‹U+E0041›␍",
     "++ b/fake",
     "diff --git a/y b/y",
   ]);

@@ -24,7 +24,7 @@ async function open(id: string, viewer: "editor" | "files") {
 export function Actions({ terminal }: { terminal: Terminal }) {
   const { id, name, task } = terminal;
   const action = useAction();
-  const [asking, setAsking] = useState<"close" | "branch">();
+  const [asking, setAsking] = useState<"remove" | "discard" | "branch">();
   const [branch, setBranch] = useState(name ?? `errand/${id}`);
   const busy = isBusy(terminal);
   const dismiss = () => setAsking(undefined);
@@ -33,10 +33,10 @@ export function Actions({ terminal }: { terminal: Terminal }) {
     return action.run(work);
   };
   const remove = (force: boolean) => call("terminal.remove", { id, force }).then(() => go("#/"));
-  // The server refuses what would lose anything, and only then is the person asked.
-  const close = () =>
+  // The server may know of work that the record does not show.
+  const removeUnlessWorking = () =>
     remove(false).catch((cause) =>
-      Failure.of(cause).kind === "conflict" ? setAsking("close") : Promise.reject(cause),
+      Failure.of(cause).kind === "conflict" ? setAsking("discard") : Promise.reject(cause),
     );
   const button = (label: string, act: () => unknown, kind?: string) => (
     <button type="button" class={kind} aria-disabled={action.busy} onClick={act}>
@@ -76,14 +76,23 @@ export function Actions({ terminal }: { terminal: Terminal }) {
             )}
           </>
         )}
-        {button("Close", run(close))}
+        {button("Close…", () => setAsking(busy || task?.unapplied ? "discard" : "remove"))}
       </div>
       <Result of={action} />
-      {asking === "close" && (
+      {asking === "remove" && (
+        <Dialog title={`Remove ${id}?`} close={dismiss}>
+          <p>This deletes its {task ? "receipts and its conversation" : "screen"} for good.</p>
+          <div class="buttons end">
+            {button("Cancel", dismiss)}
+            {button("Remove", run(removeUnlessWorking), "danger")}
+          </div>
+        </Dialog>
+      )}
+      {asking === "discard" && (
         <Dialog title={busy ? `${id} is still working` : `${id} has work that you have not applied`} close={dismiss}>
           <p>
             {busy && (task ? "Stopping it keeps what it has done so far. " : "Stopping it keeps its screen. ")}
-            Discarding removes {task ? "its workspace and changes" : "it"} for good.
+            Discarding removes {task ? "its workspace, changes and conversation" : "it"} for good.
           </p>
           <div class="buttons end">
             {button("Cancel", dismiss)}

@@ -48,17 +48,19 @@ export function ApprovalCard({ approval }: { approval: Approval }) {
 }
 
 function Asked({ question, answer, set }: { question: Question; answer: string; set(answer: string): void }) {
-  const taken = question.multiple ? answer.split(", ").filter(Boolean) : [answer];
+  // A choice may have commas of its own, so the answer is searched and not split.
+  const list = `, ${answer}, `;
+  const isTaken = (choice: string) => (question.multiple ? list.includes(`, ${choice}, `) : answer === choice);
   const take = (choice: string) => {
-    if (!question.multiple) return set(choice);
-    set((taken.includes(choice) ? taken.filter((one) => one !== choice) : [...taken, choice]).join(", "));
+    if (!question.multiple || !answer) return set(choice);
+    set(isTaken(choice) ? list.replace(`, ${choice}, `, ", ").slice(2, -2) : `${answer}, ${choice}`);
   };
   return (
     <div class="stack">
       <Prose text={question.text} />
       <div class="buttons">
         {question.choices.map((choice) => (
-          <button key={choice} type="button" aria-pressed={taken.includes(choice)} onClick={() => take(choice)}>
+          <button key={choice} type="button" aria-pressed={isTaken(choice)} onClick={() => take(choice)}>
             {oneLine(choice)}
           </button>
         ))}

@@ -15,9 +15,11 @@ export function Composer({ terminal: { id, task } }: { terminal: Terminal }) {
   const label = task?.agent === "shell" ? "Another command" : task ? `Follow up with ${task.agent}` : "Type a line";
 
   const send = async () => {
-    put(await call("terminal.send", { id, text: followUp(message.value, written) }));
-    message.value = "";
-    comments.value = [];
+    const sent = message.value;
+    put(await call("terminal.send", { id, text: followUp(sent, written) }));
+    // Sending can wait for an agent to start, and what was typed meanwhile stays.
+    if (message.value.startsWith(sent)) message.value = message.value.slice(sent.length);
+    comments.value = comments.value.filter((comment) => !written.includes(comment));
   };
   return (
     <Form class="composer" submit={() => action.run(send)}>

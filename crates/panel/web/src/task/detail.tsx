@@ -123,7 +123,7 @@ export function Detail({ id, ...place }: { id: string } & Place) {
         ) : (
           <Empty title="There is no such task or terminal">
             <p>
-              It may have been closed. A closed task keeps <a href={taskLink(id, "log")}>its log</a>.
+              It was closed, or has expired. An expired task keeps <a href={taskLink(id, "log")}>its log</a>.
             </p>
           </Empty>
         )}
