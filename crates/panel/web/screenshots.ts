@@ -51,6 +51,7 @@ await using browser = await chromium.launch(launchOptions);
 const page = await browser.newPage();
 const picture = async (name: string, path: string) => {
   await page.goto(`${panel.origin}/#/${path}`);
+  if (name.endsWith("terminal")) await page.locator(".xterm-rows", { hasText: "README.md" }).waitFor();
   await page.waitForTimeout(700);
   await page.screenshot({ path: `${process.argv[2]}/${name}.png` });
 };
