@@ -68,6 +68,7 @@ impl Server {
     pub fn admit_project(&self, host: &Host, folder: &Path) -> Result<PathBuf> {
         let real = host.admit(folder)?;
         match self.listed_folders(host.home()) {
+            _ if !real.is_dir() => Err(Error::invalid(format!("{} is not a folder", real.display()))),
             Some(listed) if !listed.iter().any(|listed| real.starts_with(listed)) => {
                 Err(Error::denied(format!("{} is not in a folder that tasks may start in", real.display()))
                     .hint(format!("add it to `tasks.folders` in {}", self.daemon.home.config.display())))

@@ -3,7 +3,7 @@ use std::path::{self, PathBuf};
 use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
-use errand_api::{Context, Result};
+use errand_api::{Assume, Claim, Context, Result};
 use errand_mcp::{Bridge, CLIENTS, Folder, Listener, Site};
 
 use crate::output;
@@ -87,10 +87,13 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
     match listener.serve()? {}
 }
 
-fn install(name: &str, Client { folder, write, apply, wait }: Client, session: &Session) -> Result<u8> {
+fn install(name: &str, Client { folder, write, apply, wait }: Client, session: &mut Session) -> Result<u8> {
     let mut flags = Vec::new();
     if let Some(folder) = folder {
         let found = folder.canonicalize().with_context(|| format!("cannot find {}", folder.display()))?;
+        // A folder that cannot be granted would otherwise fail only later, inside the client.
+        let claim = Claim::Folder { path: found.clone(), write, apply };
+        session.call(&Assume { claim, env: session.env.clone() })?;
         flags.extend(["--folder".into(), found.display().to_string()]);
     }
     flags.extend([write.then(|| "--write".into()), apply.then(|| "--apply".into())].into_iter().flatten());

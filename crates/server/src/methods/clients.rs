@@ -46,9 +46,7 @@ impl Serve<AddToken> for Peer {
         let (server, host) = (self.server, self.server.host(&env)?);
         terms.folders =
             terms.folders.iter().map(|folder| server.admit_project(&host, folder)).collect::<Result<_>>()?;
-        if let Some(file) = terms.folders.iter().find(|folder| !folder.is_dir()) {
-            return Err(Error::invalid(format!("{} is not a folder", file.display())));
-        } else if terms.tier == Tier::None {
+        if terms.tier == Tier::None {
             return Err(Error::invalid(
                 "a program with no sandbox could do all that you can, so no token has that tier",
             )

@@ -33,6 +33,16 @@ fn install_keeps_the_rest_of_a_file_and_can_be_repeated() {
 }
 
 #[test]
+fn install_refuses_a_folder_that_cannot_be_granted() {
+    let world = World::with_repository(&[("a", "")]);
+    let install = |folder| world.errand(&["mcp", "install", "claude", "--folder", folder]);
+    has(&install("a").fails(2), "is not a folder");
+    has(&install(world.home.to_str().unwrap()).fails(1), "your home folder");
+    assert!(!world.home.join(".claude.json").exists());
+    has(&install(".").ok(), "added errand");
+}
+
+#[test]
 fn install_makes_a_missing_file_and_leaves_a_broken_one() {
     let world = World::new();
     for (client, table) in
