@@ -40,33 +40,50 @@ impl Belongings {
 }
 
 /// A file of settings, in TOML or JSON with comments, less all that may hold a credential.
-pub fn scrub(name: &str, text: &str) -> Result<String> {
+///
+/// An agent will not start if a setting names a file that is missing, and such a file may hold a key. So those
+/// settings go too, and their names are added to `dangling`.
+pub fn scrub(name: &str, text: &str, dangling: &mut Vec<String>) -> Result<String> {
     // The parsers' own messages quote the text.
     let (text, broken) = (text.trim_prefix('\u{feff}'), || errand_api::Error::failed("it cannot be parsed"));
     if name.ends_with(".toml") {
         let mut settings = toml::from_str(text).map_err(|_| broken())?;
-        prune(&mut settings);
+        prune(&mut settings, dangling);
         toml::to_string(&settings).context("it cannot be written")
     } else {
         let mut settings: Value =
             jsonc_parser::parse_to_serde_value(text, &Default::default()).map_err(|_| broken())?;
-        prune(&mut settings);
+        prune(&mut settings, dangling);
         Ok(if settings.is_null() { "{}".into() } else { format!("{settings:#}") })
     }
 }
 
-fn prune(value: &mut Value) {
+fn prune(value: &mut Value, dangling: &mut Vec<String>) {
     match value {
-        Value::Object(fields) => fields.retain(|name, value| {
-            let name = name.to_lowercase().replace(['_', '-'], "");
+        Value::Object(fields) => fields.retain(|key, value| {
+            let name = key.to_lowercase().replace(['_', '-'], "");
             // A number is a limit, such as on tokens. A switch can turn the hooks off, but it holds no secret.
             let is_plain = value.is_number() || value.is_boolean() && !name.contains("hook");
             let is_marked = name.ends_with("key") || MARKS.iter().any(|mark| name.contains(mark));
-            prune(value);
-            is_plain || !(is_marked || LEFT_OUT.contains(&&*name))
+            if !is_plain && (is_marked || LEFT_OUT.contains(&&*name)) {
+                return false;
+            } else if is_reference(value) || value.is_string() && (name.ends_with("file") || name.ends_with("json")) {
+                dangling.push(key.clone());
+                return false;
+            }
+            prune(value, dangling);
+            true
         }),
-        Value::Array(items) => items.iter_mut().for_each(prune),
+        Value::Array(items) => items.iter_mut().for_each(|item| prune(item, dangling)),
         _ => {}
+    }
+}
+
+/// OpenCode puts a file's content in the place of `{file:PATH}`.
+fn is_reference(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(is_reference),
+        value => value.as_str().is_some_and(|text| text.contains("{file:")),
     }
 }
 
@@ -76,6 +93,7 @@ mod tests {
 
     #[test]
     fn p5_settings_lose_their_credentials_and_keep_the_rest() {
+        let scrub = |name, text| scrub(name, text, &mut Vec::new());
         let json =
             "\u{feff}{ // mine\r\n\"model\": \"kept\", \"env\": {\"A\": \"hush\"}, \"apiKeyHelper\": \"echo hush\",
             \"permissions\": {\"allow\": [\"Bash(curl -u hush)\"], \"deny\": [\"kept\"]}, \"disableAllHooks\": true,

@@ -32,11 +32,11 @@ pub fn copy(belongings: &Belongings, host: &Host, owner: &Env, dir: &Path) -> Ve
     let real = source.canonicalize().unwrap_or(source.clone());
     let named = belongings.others.iter().map(|name| real.join(name)).collect();
     let mut copy = Copy { host, dir, named, files: 0, bytes: 0 };
-    let settings = belongings.settings.iter().filter(|name| source.join(name).is_file()).map(|name| {
-        let scrubbed =
-            fs::read_to_string(source.join(name)).context("cannot read it").and_then(|text| scrub(name, &text));
-        (source.join(name), scrubbed.and_then(|text| write_home(dir, &target.join(name), text.as_bytes())))
-    });
+    let settings = belongings
+        .settings
+        .iter()
+        .filter(|name| source.join(name).is_file())
+        .map(|name| (source.join(name), copy_settings(&source, name, dir, target)));
     let others = belongings.others.iter().map(|name| (source.join(name), target.join(name)));
     let others = others.chain([(host.home().join(SHARED), SHARED.into())]).map(|(from, to)| {
         let copied = copy.tree(&from, &to, &mut Vec::new());
@@ -46,6 +46,15 @@ pub fn copy(belongings: &Belongings, host: &Host, owner: &Env, dir: &Path) -> Ve
         Some(format!("the agent goes without all or part of {}: {}", path.display(), copied.err()?))
     };
     settings.chain(others).filter_map(notice).collect()
+}
+
+fn copy_settings(source: &Path, name: &str, dir: &Path, target: &Path) -> Result<()> {
+    let (text, mut dangling) = (fs::read_to_string(source.join(name)).context("cannot read it")?, Vec::new());
+    write_home(dir, &target.join(name), scrub(name, &text, &mut dangling)?.as_bytes())?;
+    match dangling.is_empty() {
+        true => Ok(()),
+        false => Err(Error::failed(format!("settings that name a file are left out: {}", dangling.join(", ")))),
+    }
 }
 
 impl Copy<'_> {
