@@ -72,9 +72,11 @@ fn a_model_that_refuses_fails_or_is_not_there_ends_the_turn_with_the_cause() {
     world.configure("[tasks]\npatience = 1");
     let output = world.errand(&["do", "claude", "hello", "--json"]).env("ANTHROPIC_API_KEY", "wrong").output();
     assert_eq!((output.code, text(&output.json()["outcome"])), (1, "failed"));
-    has(text(&output.json()["cause"]), "status 401");
+    // The server's message happens to hold this key.
+    has(text(&output.json()["cause"]), "status 401; check the key. The server said: mock: ***** or missing key");
     // After a failure, the sender's key takes the place of the task's.
-    has(text(&turn(&world, "MOCK_ERR 500", "failed")["cause"]), "status 500, ");
+    let failed = turn(&world, "MOCK_ERR 500", "failed");
+    ["status 500, ", "mock: scripted error 500"].iter().for_each(|part| has(text(&failed["cause"]), part));
     drop(model);
     has(text(&turn(&world, "hello", "failed")["cause"]), "is unreachable");
 }

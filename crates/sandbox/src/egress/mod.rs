@@ -1,5 +1,6 @@
 //! The only way out of a sandbox: a proxy with an allowlist (P4), and routes and sites that add a credential (P5).
 
+mod complaint;
 mod dial;
 mod gate;
 mod gateway;
@@ -64,6 +65,8 @@ pub enum Traffic {
     Answered {
         route: String,
         status: u16,
+        /// What the server said of a failure, with the key masked.
+        complaint: Option<String>,
     },
     Unreachable {
         route: String,

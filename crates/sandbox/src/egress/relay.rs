@@ -10,6 +10,7 @@ use hyper::body::{Body, Bytes, Frame, Incoming};
 use hyper::header::{self, HeaderName, HeaderValue};
 use tokio::sync::watch;
 
+use super::complaint::Complaint;
 use super::proxy::{self, Reply};
 use super::usage::Tally;
 use super::{Egress, Mask, Observer, Traffic};
@@ -21,6 +22,7 @@ impl Egress {
         response: Response<Incoming>,
         mask: Mask,
         tally: Option<Tally>,
+        complaint: Option<Complaint>,
         in_flight: Option<watch::Receiver<()>>,
     ) -> Option<Reply> {
         let (mut head, body) = response.into_parts();
@@ -37,7 +39,15 @@ impl Egress {
         head.headers = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
         // The upstream's own reason phrase is among these.
         head.extensions.clear();
-        let relay = Relay { body, mask, tally, observer: self.observer.clone(), ended: false, _in_flight: in_flight };
+        let relay = Relay {
+            body,
+            mask,
+            tally,
+            complaint,
+            observer: self.observer.clone(),
+            ended: false,
+            _in_flight: in_flight,
+        };
         Some(Reply::from_parts(head, relay.boxed_unsync()))
     }
 }
@@ -46,6 +56,7 @@ struct Relay {
     body: Incoming,
     mask: Mask,
     tally: Option<Tally>,
+    complaint: Option<Complaint>,
     observer: Arc<dyn Observer>,
     ended: bool,
     _in_flight: Option<watch::Receiver<()>>,
@@ -65,6 +76,9 @@ impl Body for Relay {
                 this.observer.saw(Traffic::Used(used));
             }
             let safe = this.mask.feed(&chunk, this.ended);
+            this.complaint.iter_mut().for_each(|complaint| complaint.feed(&safe));
+            // It is reported before the agent can act on the failure.
+            this.complaint.take_if(|_| this.ended);
             if !safe.is_empty() {
                 return Poll::Ready(Some(Ok(Frame::data(safe.into()))));
             }

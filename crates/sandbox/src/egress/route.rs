@@ -8,6 +8,7 @@ use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Method, Request, StatusCode, Uri};
 use serde::{Deserialize, Serialize};
 
+use super::complaint::Complaint;
 use super::proxy::{self, Client, Refusal, Reply};
 use super::usage::Tally;
 use super::{Egress, Mask, Traffic, dial};
@@ -219,10 +220,20 @@ impl Egress {
 
         let mask = Mask::new((!status.is_success() || key.len() >= SHORTEST_KEY).then_some(key));
         let tally = status.is_success().then(|| Tally::new(route.protocol));
-        let reply = self.relay(response, mask, tally, Some(in_flight));
+        let complaint = (call == Call::Generate && !status.is_success()).then(|| Complaint {
+            observer: self.observer.clone(),
+            route: route.name.clone(),
+            status: status.as_u16(),
+            body: Vec::new(),
+        });
+        let reply = self.relay(response, mask, tally, complaint, Some(in_flight));
         let reply = reply.ok_or_else(|| fail(format!("{to} compressed its reply unasked")))?;
-        if call == Call::Generate {
-            self.observer.saw(Traffic::Answered { route: route.name.clone(), status: status.as_u16() });
+        if call == Call::Generate && status.is_success() {
+            self.observer.saw(Traffic::Answered {
+                route: route.name.clone(),
+                status: status.as_u16(),
+                complaint: None,
+            });
         }
         Ok(reply)
     }

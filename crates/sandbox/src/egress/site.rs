@@ -151,7 +151,7 @@ impl Egress {
             *location = inside;
         }
         let mask = Mask::new(site.secrets.iter().map(Secret::expose));
-        self.relay(response, mask, None, None)
+        self.relay(response, mask, None, None, None)
             .ok_or_else(|| Refusal::new(StatusCode::BAD_GATEWAY, format_args!("{to} compressed its reply unasked")))
     }
 }

@@ -41,7 +41,7 @@ async fn p5_the_key_is_added_outside_and_tokens_are_counted_in_every_format() {
             let running = owner.start(&owner.policy(Tier::Workspace), &script).await;
             let ran = running.finish(rules(protocol, format!("http://127.0.0.1:{port}"))).await;
             assert!(ran.ok().contains("mock"), "{ran:?}");
-            let answered = Traffic::Answered { route: "m".into(), status: 200 };
+            let answered = Traffic::Answered { route: "m".into(), status: 200, complaint: None };
             assert_eq!(ran.traffic[..2], [Traffic::Allowed(format!("127.0.0.1:{port}")), answered]);
             let used = ran.traffic.iter().fold((0, 0), |sum, event| match event {
                 Traffic::Used(used) => (sum.0 + used.input_tokens, sum.1 + used.output_tokens),
@@ -67,7 +67,9 @@ async fn p5_an_echoed_key_never_arrives() {
         let ran = post(&owner, rules, &format!("-H 'x-status: {status}' $route/v1/messages?key=dummy")).await;
         assert!(ran.ok().contains("POST /base/v1/messages HTTP") && !ran.out.contains(KEY), "{ran:?}");
         assert!(ran.out.contains(&format!("authorization: Bearer {}\n", "*".repeat(KEY.len()))));
-        assert_eq!(ran.traffic[1], Traffic::Answered { route: "m".into(), status });
+        let Traffic::Answered { status: seen, complaint, .. } = &ran.traffic[1] else { panic!("{ran:?}") };
+        assert_eq!((*seen, complaint.is_some()), (status, status == 401));
+        assert!(complaint.iter().all(|words| words.contains("Bearer ***") && !words.contains(KEY)), "{ran:?}");
     }
 }
 

@@ -1,11 +1,10 @@
 //! What is learned during a turn: from the agent's hook, and from the traffic to its model.
 
 use errand_agents::Heard;
-use errand_api::{ANSWER_BYTES, BlockedOn, Done, Error, Hook, Outcome, Phase, Report, Result, Serve, Status, Time};
+use errand_api::{ANSWER_BYTES, BlockedOn, Done, Error, Hook, Phase, Report, Result, Serve, Status, Time};
 use errand_sandbox::Traffic;
 
 use super::Task;
-use super::turn::Ending;
 use crate::entry::Entry;
 use crate::rpc::Peer;
 
@@ -84,9 +83,12 @@ impl Entry {
         Some(Report { state, kind: is_question.then_some(BlockedOn::Question), ..Report::default() })
     }
 
-    pub fn note_model(&self, traffic: Traffic) {
+    pub fn note_model(&self, mut traffic: Traffic) {
         if self.is_resting() {
             return;
+        }
+        if let Traffic::Answered { complaint: Some(words), .. } = &mut traffic {
+            *words = self.owner().redacted(words);
         }
         let patience = self.server.settings.get().tasks.patience;
         let _ = self.change_task(|task, _| {
@@ -98,13 +100,15 @@ impl Entry {
                     usage.output_tokens = usage.output_tokens.saturating_add(used.output_tokens);
                 }
                 // Agents retry these for minutes, and no retry can help.
-                Traffic::Answered { route, status: 401 } => {
+                Traffic::Answered { route, status: 401, complaint } => {
+                    turn.complaint = complaint;
                     let cause = format!(
                         "the model's server refused the key of the route `{route}` with status 401; check the key"
                     );
-                    turn.ending.get_or_insert(Ending::halting(Outcome::Failed, cause));
+                    turn.give_up(cause);
                 }
-                Traffic::Answered { route, status } => {
+                Traffic::Answered { route, status, complaint } => {
+                    turn.complaint = complaint;
                     let cause = format!("the route `{route}` answered with status {status}");
                     match status {
                         ..400 => (turn.refusal, turn.outage) = (None, None),
@@ -113,6 +117,7 @@ impl Entry {
                     }
                 }
                 Traffic::Unreachable { route, cause } => {
+                    turn.complaint = None;
                     // One that has never answered is more likely a wrong address than an outage.
                     let patience = if turn.usage.is_none() { patience / 6 } else { patience };
                     turn.suffer(format!("the route `{route}` is unreachable: {cause}"), patience, Time::now());

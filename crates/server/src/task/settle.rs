@@ -24,9 +24,11 @@ impl Entry {
             task.turn.ending = (!is_blocked).then(|| ending.clone());
             summary.phase = Phase::Settling;
         })?;
-        // An agent that has died or is asking something says why on its screen.
-        let died = ending.outcome == Outcome::Failed && self.record().terminal.has_ended() && self.agent()?.converses();
-        let screen = (is_blocked || died && !ending.halts).then(|| self.screen_text());
+        // An agent that has died or is asking something says why on its screen. The shell's answer has all of that.
+        let died =
+            ending.outcome == Outcome::Failed && self.record().terminal.has_ended() && self.task()?.agent != "shell";
+        let screen =
+            (is_blocked || died && !ending.halts).then(|| self.screen_text()).filter(|text| !text.trim().is_empty());
         // The user goes on working in their folder, and a later harvest would take that for the agent's doing.
         if ending.halts || self.is_in_place() && !is_blocked {
             self.end_processes().await?;

@@ -34,6 +34,8 @@ pub struct Turn {
     pub failure: Option<String>,
     /// What went wrong with its latest request to its model.
     pub refusal: Option<String>,
+    /// What the model's server said of that.
+    pub complaint: Option<String>,
     /// Since when its model's server has failed every request, and how many those were.
     pub outage: Option<(Time, u32)>,
     pub usage: Option<Usage>,
@@ -90,6 +92,7 @@ impl Turn {
             is_blocked: false,
             failure: None,
             refusal: None,
+            complaint: None,
             outage: None,
             usage: None,
             ending: None,
@@ -133,7 +136,22 @@ impl Turn {
     }
 
     fn trouble(&self) -> Option<String> {
-        [&self.failure, &self.refusal].into_iter().flatten().cloned().reduce(|said, seen| format!("{said} ({seen})"))
+        let parts = [&self.failure, &self.refusal].into_iter().flatten().cloned();
+        parts.reduce(|said, seen| format!("{said} ({seen})")).map(|cause| self.explained(cause))
+    }
+
+    /// Adds the server's words, unless the agent has passed them on.
+    fn explained(&self, cause: String) -> String {
+        match self.complaint.as_ref().filter(|words| !cause.contains(*words)) {
+            Some(words) => format!("{cause}. The server said: {words}"),
+            None => cause,
+        }
+    }
+
+    /// Ends a turn whose model will not answer.
+    pub fn give_up(&mut self, cause: String) {
+        let ending = Ending::halting(Outcome::Failed, self.explained(cause));
+        self.ending.get_or_insert(ending);
     }
 
     /// Takes in a failure that agents retry for many minutes, or for ever.
@@ -142,7 +160,7 @@ impl Turn {
         *count += 1;
         if *count >= 3 && now.since(*since) >= patience {
             let cause = format!("{cause}, {count} times in {}", Brief(now.since(*since)));
-            self.ending.get_or_insert(Ending::halting(Outcome::Failed, cause));
+            self.give_up(cause);
         }
         self.refusal = Some(cause);
     }

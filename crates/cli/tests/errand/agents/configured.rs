@@ -27,6 +27,18 @@ fn a_plain_command_is_an_agent() {
 }
 
 #[test]
+fn an_added_agent_that_fails_has_its_reason_in_the_cause() {
+    let world = World::with_repository(&[]);
+    for acp in [false, true] {
+        let name = format!("acp-{acp}");
+        world.configure(&format!(
+            "[agents.{name}]\ncommand = ['sh', '-c', 'echo sign in first >&2; exit 9']\nacp = {acp}"
+        ));
+        has(text(&world.errand(&["do", &name, "hello", "--json"]).output().json()["cause"]), "sign in first");
+    }
+}
+
+#[test]
 fn an_agent_joins_through_acp() {
     let mut world = World::with_repository(&[]);
     let model = Model::start(&mut world);

@@ -40,6 +40,7 @@ fn converse(case: Case) {
     let done = receipt(&world, "done");
     assert_eq!(done["answer"], lines.join("\n"));
     assert_eq!(world.get("t1")["status"], "done");
+    assert_eq!(done["notices"].to_string().contains("name a file are left out"), settings.contains("file"), "{done}");
     let request = &model.asked("/clear")[0];
     assert_eq!((text(&request["prompt"]).trim_prefix('\u{2060}'), text(&request["model"])), (&*first, case.model));
     let used = done["usage"]["output_tokens"].as_u64().unwrap();
@@ -82,7 +83,8 @@ fn converse(case: Case) {
     assert_eq!(world.sh("ls; cat notes"), "notes\none\ntwo\n");
 
     let failed = turn(&world, "MOCK_ERR 400", "failed");
-    has(text(&failed["cause"]), "400");
+    has(text(&failed["cause"]), "status 400");
+    assert_eq!(text(&failed["cause"]).matches("mock: scripted error 400").count(), 1, "{failed}");
     assert!(failed["answer"].is_null());
 }
 
@@ -94,7 +96,9 @@ fn claude() {
 
 #[test]
 fn codex() {
-    let settings = [".codex", "config.toml", "[mcp_servers.a]\nurl = 'http://127.0.0.1:1'\nhttp_headers.A = 'hush'"];
+    let own =
+        "model_instructions_file = 'mine.md'\n[mcp_servers.a]\nurl = 'http://127.0.0.1:1'\nhttp_headers.A = 'hush'";
+    let settings = [".codex", "config.toml", own];
     converse(Case { agent: "codex", key: "OPENAI_API_KEY", model: "mock", settings, asks: true });
 }
 
@@ -106,8 +110,8 @@ fn gemini() {
 
 #[test]
 fn opencode() {
-    let settings =
-        [".config/opencode", "opencode.json", r#"{ "provider": { "a": { "options": { "apiKey": "hush" } } } }"#];
+    let own = r#"{ "provider": { "a": { "options": { "apiKey": "hush" } } }, "username": "{file:./name}" }"#;
+    let settings = [".config/opencode", "opencode.json", own];
     converse(Case { agent: "opencode", key: "OPENAI_API_KEY", model: "maker/mock", settings, asks: true });
 }
 
