@@ -36,6 +36,7 @@ pub use boot::serve;
 pub use credentials::locate_key;
 use errand_api::{Context, Result, TerminalId, Time};
 use errand_keeper::{Daemon, Siphon};
+pub use task::{headline, notifies_terminal};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::Notify;

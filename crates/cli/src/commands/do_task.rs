@@ -2,7 +2,9 @@ use std::io::{self, IsTerminal};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use errand_api::{Context, Error, Get, GetReceipt, Inert, Phase, Result, StartTask, Terminal, TerminalId, Until, Wait};
+use errand_api::{
+    Context, Error, Get, GetReceipt, Inert, Phase, Receipt, Result, StartTask, Terminal, TerminalId, Until, Wait,
+};
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -124,7 +126,13 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
             false => format!("\nRead it with `errand diff {id}`, and take it with `errand apply {id}`."),
         });
     }
+    ring(std::slice::from_ref(&receipt), session);
     Ok(receipt::exit_code(&receipt))
+}
+
+fn ring(receipts: &[Receipt], session: &Session) {
+    let news: Vec<_> = receipts.iter().map(errand_server::headline).collect();
+    super::wait::ringer(session)(&news.join("; "));
 }
 
 fn agents(list: &str) -> Result<Vec<String>> {
@@ -157,6 +165,7 @@ fn run_race(race: &[TerminalId], bg: bool, progress: Progress, session: &mut Ses
             "\nRead one with `errand result TASK` and `errand diff TASK`, and take it with `errand apply TASK`.",
         );
     }
+    ring(&receipts, session);
     Ok(comparison::exit_code(&receipts))
 }
 
@@ -193,8 +202,11 @@ impl Progress {
     }
 
     fn announce(&self, ids: &[String], is_working: bool, session: &mut Session) {
-        let bar = self.bar.clone();
-        super::inbox::announce_requests(ids.into(), session, move |text| bar.suspend(|| output::note(text)));
+        let (bar, ring) = (self.bar.clone(), super::wait::ringer(session));
+        super::inbox::announce_requests(ids.into(), session, move |text| {
+            bar.suspend(|| output::note(text));
+            ring("a request needs your approval");
+        });
         if is_working && self.bar.is_hidden() && !session.json {
             output::note(format!("{} started", ids.join(", ")));
         }

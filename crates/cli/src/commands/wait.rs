@@ -1,3 +1,4 @@
+use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use errand_api::{Error, Inert, Limit, Phase, Result, Status, Terminal, TerminalId, Until, Wait, parse_duration};
@@ -45,7 +46,11 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
         None if args.status.is_empty() => Until::Settled,
         None => Until::Status(args.status),
     };
-    super::inbox::announce_requests(args.terminals.clone(), session, output::note);
+    let ring = ringer(session);
+    super::inbox::announce_requests(args.terminals.clone(), session, move |text| {
+        output::note(text);
+        ring("a request needs your approval");
+    });
     let mut wait = Wait { ids: args.terminals, until, any: args.any, timeout: None, resumed: None };
     let (began, mut again) = (std::time::Instant::now(), false);
     let waited = session.connected(true, |client| {
@@ -61,10 +66,23 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
         [terminal] if wait.ids.len() == 1 => session.show(terminal, |_| text),
         terminals => session.show(&terminals, |_| text),
     }?;
+    let tasks =
+        waited.terminals.iter().filter(|terminal| terminal.task.is_some() && matches!(wait.until, Until::Settled));
+    ring(&tasks.map(|task| format!("{} {}", task.id, ls::state(task))).collect::<Vec<_>>().join("; "));
     match wait.until {
         Until::Exit => waited.terminals.iter().map(exit_code).find(|code| *code != Ok(0)).unwrap_or(Ok(0)),
         Until::Settled if waited.terminals.iter().any(is_blocked) => Ok(NEEDS_A_PERSON),
         _ => Ok(0),
+    }
+}
+
+/// Gives a notification (OSC 9) and a bell to the terminal that this command runs in, if the settings ask for that.
+pub fn ringer(session: &Session) -> impl Fn(&str) + Copy + use<> {
+    let is_wanted = io::stderr().is_terminal() && errand_server::notifies_terminal(&session.home.config);
+    move |news| {
+        if is_wanted && !news.is_empty() {
+            let _ = write!(io::stderr(), "\x1b]9;errand: {}\x1b\\\x07", Inert::line(news));
+        }
     }
 }
 

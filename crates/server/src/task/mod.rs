@@ -31,7 +31,7 @@ use conversation::Conversation;
 use errand_api::{Env, Error, Phase, Result, TaskSummary, TerminalId};
 use errand_workspace::{Git, Project, Snapshot, Store, Workspace};
 pub use key::Keys;
-pub use notify::Notify;
+pub use notify::{Notify, headline, notifies_terminal};
 pub use queue::Queue;
 use serde::{Deserialize, Serialize};
 use turn::Turn;

@@ -1,5 +1,6 @@
 //! Telling a person that a task has ended or needs them. An agent's words travel as data, never in a command line.
 
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use serde::Deserialize;
 use tokio::process::Command;
 use tokio::task::spawn_local;
 
+use crate::config::Settings;
 use crate::entry::Entry;
 
 const TEXT_CHARS: usize = 500;
@@ -16,20 +18,31 @@ const PATIENCE: Duration = Duration::from_secs(30);
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Notify {
+    /// The command that waits for the task gives this one, as only it has a terminal.
+    terminal: bool,
     desktop: bool,
     /// A shell command, which finds the news in its environment.
     command: Option<String>,
 }
 
+/// Whether these settings ask for notifications in the terminal.
+pub fn notifies_terminal(config: &Path) -> bool {
+    Settings::new(config.into()).get().notify.terminal
+}
+
+/// A notification's title. It has none of the agent's words.
+pub fn headline(receipt: &Receipt) -> String {
+    let check = match &receipt.check {
+        Some(check) if check.exit != Some(0) => ", and its check failed",
+        _ => "",
+    };
+    format!("{} ({}) {}{check}", receipt.id, receipt.agent, receipt.outcome)
+}
+
 impl Entry {
     pub(super) fn notify_of(&self, receipt: &Receipt) {
-        let check = match &receipt.check {
-            Some(check) if check.exit != Some(0) => ", and its check failed",
-            _ => "",
-        };
-        let title = format!("{} ({}) {}{check}", self.id, receipt.agent, receipt.outcome);
         let text = receipt.cause.as_ref().or(receipt.answer.as_ref());
-        self.notify(&receipt.outcome.to_string(), &title, text.map_or("", String::as_str));
+        self.notify(&receipt.outcome.to_string(), &headline(receipt), text.map_or("", String::as_str));
     }
 
     pub fn notify(&self, event: &str, title: &str, text: &str) {

@@ -120,6 +120,23 @@ fn the_users_set_up_is_copied_unless_turned_off_and_no_link_leads_to_a_secret() 
 }
 
 #[test]
+fn the_terminal_of_a_command_that_waits_is_notified_if_asked() {
+    let world = World::with_repository(&[]);
+    let shown = |args: &[&str]| {
+        let mut person = Outer::new(120, 40);
+        person.start(&world, args);
+        person.exit();
+        String::from_utf8_lossy(&person.received).into_owned()
+    };
+    assert!(!shown(&["do", "shell", "true"]).contains('\x07'));
+    world.configure("[notify]\nterminal = true");
+    let failed = shown(&["do", "shell", "true", "--check", "false"]);
+    has(&failed, "\x1b]9;errand: t2 (shell) done, and its check failed\x1b\\\x07");
+    has(&shown(&["wait", "t1"]), "\x1b]9;errand: t1 done\x1b\\\x07");
+    assert_eq!(world.errand(&["wait", "t1"]).output().stderr, "");
+}
+
+#[test]
 fn p10_a_notifier_gets_the_agents_words_as_data() {
     let world = with_claude(ECHO);
     let log = world.root.join("notified");
