@@ -2,18 +2,23 @@
 
 mod commands;
 mod comparison;
+mod dashboard;
 mod flags;
 mod internal;
+mod mobile;
 mod output;
 mod paging;
 mod receipt;
 mod session;
 
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
 /// Hand work to any coding agent, in a sandbox, and get a receipt.
+///
+/// With no command, on a terminal, it opens the dashboard.
 #[derive(Parser)]
 #[command(name = "errand", version)]
 struct Cli {
@@ -24,7 +29,7 @@ struct Cli {
     #[arg(long, global = true, value_name = "NAME", help_heading = "Global options")]
     session: Option<String>,
     #[command(subcommand)]
-    command: commands::Command,
+    command: Option<commands::Command>,
 }
 
 fn main() -> ExitCode {
@@ -33,13 +38,24 @@ fn main() -> ExitCode {
     if let Some(outcome) = internal::run() {
         return output::conclude(outcome, false);
     }
-    let Cli { json, session, command } = Cli::try_parse().unwrap_or_else(|error| {
-        // Only the command that is run is built, which saves time. Help needs them all.
-        let mut whole = Cli::command();
-        whole.build();
-        whole.try_get_matches().err().unwrap_or(error).exit()
-    });
-    output::conclude(session::Session::new(session, json).and_then(|mut session| command.run(&mut session)), json)
+    let Cli { json, session, command } =
+        Cli::try_parse().unwrap_or_else(|error| every_command().try_get_matches().err().unwrap_or(error).exit());
+    let run = |mut session| match command {
+        Some(command) => command.run(&mut session),
+        None if !json && io::stdin().is_terminal() && io::stdout().is_terminal() => dashboard::run(&mut session),
+        None => {
+            output::note(every_command().render_help());
+            Ok(output::USAGE)
+        }
+    };
+    output::conclude(session::Session::new(session, json).and_then(run), json)
+}
+
+/// Only the command that is run is built, which saves time. Help needs them all.
+fn every_command() -> clap::Command {
+    let mut whole = Cli::command();
+    whole.build();
+    whole
 }
 
 /// A static program can crash in the name services that glibc loads as libraries, so it keeps to those built in.

@@ -39,7 +39,7 @@ pub fn show(receipt: &Receipt, session: &Session) -> Result<u8> {
     session.show(&labelled(receipt, session), |labelled| render(receipt, labelled.untrusted.is_some()))
 }
 
-fn render(receipt: &Receipt, for_agent: bool) -> String {
+pub fn render(receipt: &Receipt, for_agent: bool) -> String {
     let all = receipt.in_all();
     let words = |what, text: &str| match for_agent && !text.trim().is_empty() {
         true => Quoted { what, text }.to_string(),

@@ -87,8 +87,13 @@ impl Session {
 
     /// A second way to the owner's server, which never starts one. Inside a sandbox there is none.
     pub fn second(&self) -> Option<Self> {
-        let (json, env, home) = (self.json, self.env.clone(), self.home.clone());
-        self.endpoint.is_none().then_some(Self { json, env, home, endpoint: None, client: None, has_connected: true })
+        self.endpoint.is_none().then(|| self.twin(false))
+    }
+
+    /// Another way to the same endpoint, for another thread. It prints no notes.
+    pub fn twin(&self, starts_server: bool) -> Self {
+        let (env, home, endpoint) = (self.env.clone(), self.home.clone(), self.endpoint.clone());
+        Self { json: true, env, home, endpoint, client: None, has_connected: !starts_server }
     }
 
     /// Whether an agent may be the one that reads the output.
@@ -104,11 +109,8 @@ impl Session {
 
     /// Connections for a command that serves many callers. The argument says whether one may start the server.
     pub fn connector(&self) -> impl Fn(bool) -> Result<UnixStream> + use<> {
-        let (env, home, endpoint) = (self.env.clone(), self.home.clone(), self.endpoint.clone());
-        move |may_start| {
-            let (env, home, endpoint) = (env.clone(), home.clone(), endpoint.clone());
-            Self { json: false, env, home, endpoint, client: None, has_connected: !may_start }.connect()
-        }
+        let model = self.twin(false);
+        move |may_start| model.twin(may_start).connect()
     }
 
     pub fn disconnect(&mut self) {

@@ -48,29 +48,39 @@ pub fn own_size() -> Result<Size> {
 }
 
 /// The server paints our terminal and reads its keys directly. This process only sets it up and puts it back.
-pub fn attach(target: String, mut observe: bool, session: &mut Session) -> Result<u8> {
-    own_size()?;
-    let id = session.call(&Get { id: target })?.id.to_string();
+/// The inner error is a signal that is to end this process.
+pub fn visit(
+    id: &str,
+    mut observe: bool,
+    mut notice: Option<String>,
+    session: &mut Session,
+) -> Result<Result<Parting, u8>> {
     let signals = Signals::watch().context("cannot watch for signals")?;
     let outer = Outer::enter().context("cannot set up this terminal")?;
-    let mut notice = None;
-    let parting = loop {
+    loop {
         let parting = session.connected(true, |client| {
             let stream = client.pass(outer.tty.as_fd())?;
-            client
-                .begin(&Attach { id: id.clone(), stream, size: own_size()?, observe, notice: notice.clone() }, &[])?;
+            client.begin(&Attach { id: id.into(), stream, size: own_size()?, observe, notice: notice.clone() }, &[])?;
             signals.until_reply(client)
         })?;
         match parting {
             Some(Parting::TakenOver) => (observe, notice) = (true, Some(TAKEN_OVER.to_string())),
-            Some(parting) => break parting,
-            None if signals.fatal() != 0 => return Ok(128 + signals.fatal()),
+            Some(parting) => return Ok(Ok(parting)),
+            None if signals.fatal() != 0 => return Ok(Err(signals.fatal())),
             // The window has a new size. Attaching again resizes and repaints.
             None => {}
         }
         session.disconnect();
+    }
+}
+
+pub fn attach(target: String, observe: bool, session: &mut Session) -> Result<u8> {
+    own_size()?;
+    let id = session.call(&Get { id: target })?.id.to_string();
+    let parting = match visit(&id, observe, None, session)? {
+        Ok(parting) => parting,
+        Err(signal) => return Ok(128 + signal),
     };
-    drop(outer);
     if parting == Parting::Detached {
         output::note(format!("detached from {id}"));
         return Ok(0);
@@ -119,18 +129,25 @@ impl Drop for Outer {
 struct Signals {
     bell: UnixStream,
     fatal: Arc<AtomicUsize>,
+    handlers: Vec<signal_hook::SigId>,
+}
+
+impl Drop for Signals {
+    fn drop(&mut self) {
+        self.handlers.drain(..).for_each(|handler| _ = signal_hook::low_level::unregister(handler));
+    }
 }
 
 impl Signals {
     fn watch() -> io::Result<Self> {
-        let ((bell, ring), fatal) = (UnixStream::pair()?, Arc::default());
+        let ((bell, ring), fatal, mut handlers) = (UnixStream::pair()?, Arc::default(), Vec::new());
         for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH] {
             if signal != SIGWINCH {
-                signal_hook::flag::register_usize(signal, Arc::clone(&fatal), signal as usize)?;
+                handlers.push(signal_hook::flag::register_usize(signal, Arc::clone(&fatal), signal as usize)?);
             }
-            signal_hook::low_level::pipe::register(signal, ring.try_clone()?)?;
+            handlers.push(signal_hook::low_level::pipe::register(signal, ring.try_clone()?)?);
         }
-        Ok(Self { bell, fatal })
+        Ok(Self { bell, fatal, handlers })
     }
 
     fn fatal(&self) -> u8 {

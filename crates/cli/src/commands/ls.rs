@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use errand_api::{Brief, Life, List, Phase, Result, Status, Terminal, TerminalId, Time};
+use errand_api::{Brief, Life, List, Outcome, Phase, Result, Status, Terminal, TerminalId, Time};
 
 use crate::output;
 use crate::session::Session;
@@ -74,8 +74,11 @@ fn tree(terminals: &[Terminal]) -> Vec<[String; 5]> {
 pub fn state(terminal: &Terminal) -> String {
     match (&terminal.task, terminal.life, terminal.exit) {
         (Some(task), ..) => match task.outcome.filter(|_| task.phase == Phase::Resting) {
-            Some(outcome) if task.unapplied => format!("{outcome}, not applied"),
-            Some(outcome) => outcome.to_string(),
+            Some(outcome) => {
+                let is_refuted = outcome == Outcome::Done && task.check_failed;
+                let verdict = if is_refuted { "check failed".into() } else { outcome.to_string() };
+                verdict + if task.unapplied { ", not applied" } else { "" }
+            }
             None => task.phase.to_string(),
         },
         (None, Life::Running, _) if terminal.status != Status::Unknown => terminal.status.to_string(),

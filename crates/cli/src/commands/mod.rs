@@ -4,7 +4,7 @@ mod agents;
 mod answer;
 mod apply;
 mod approve;
-mod attach;
+pub mod attach;
 mod audit;
 mod connect;
 mod deny;
@@ -21,8 +21,9 @@ mod keys;
 mod kill;
 mod label;
 mod log;
-mod ls;
+pub mod ls;
 mod mcp;
+mod mobile;
 mod panel;
 mod put;
 mod read;
@@ -100,6 +101,7 @@ commands! {
     Doctor doctor,
     Token token,
     Panel panel,
+    Mobile mobile,
     Mcp mcp,
     Connect connect,
     Schema schema,
