@@ -31,7 +31,7 @@ impl Action {
     pub fn spawn(self, mut session: Session, post: Sender<Message>) {
         std::thread::spawn(move || {
             let outcome = self.clone().perform(&mut session);
-            post.send(Message::Acted(self, outcome))
+            let _ = post.send(Message::Acted(self, outcome));
         });
     }
 

@@ -126,7 +126,8 @@ impl Observer {
                 let stream = client.pass(theirs.as_fd())?;
                 client.call(&Attach { id: subject.id.clone(), stream, size, observe: true, notice: None })
             });
-            requests.send(watched.map_or_else(|error| Request::Refused(subject, error), |_| Request::Repainted))
+            let _ =
+                requests.send(watched.map_or_else(|error| Request::Refused(subject, error), |_| Request::Repainted));
         });
         Ok(Self(ours))
     }
