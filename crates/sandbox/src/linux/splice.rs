@@ -9,6 +9,7 @@ use tokio::io::Interest;
 use tokio::net::TcpStream;
 
 const CHUNK: usize = 1 << 20;
+const FAST: usize = 64 << 10;
 
 /// Resolves when both have ended, or either has failed.
 pub async fn join(one: &TcpStream, other: &TcpStream) -> io::Result<()> {
@@ -19,11 +20,11 @@ pub async fn join(one: &TcpStream, other: &TcpStream) -> io::Result<()> {
 
 async fn pump(from: &TcpStream, to: &TcpStream) -> io::Result<()> {
     let flags = SpliceFlags::NONBLOCK | SpliceFlags::MOVE;
-    let mut pipe = None;
+    let (mut pipe, mut is_large) = (None, false);
     loop {
         // A quiet connection gives its pipe back: pipes count against the user's quota and the server's descriptors.
         if tokio::time::timeout(std::time::Duration::from_millis(100), from.readable()).await.is_err() {
-            pipe = None;
+            (pipe, is_large) = (None, false);
             from.readable().await?;
         }
         let (out, into): &(OwnedFd, OwnedFd) = match &pipe {
@@ -35,6 +36,10 @@ async fn pump(from: &TcpStream, to: &TcpStream) -> io::Result<()> {
             Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => continue,
             moved => moved?,
         };
+        // Only a fast flow gets a large pipe. Past the user's quota, it keeps the one that it has.
+        if left >= FAST && !std::mem::replace(&mut is_large, true) {
+            let _ = rustix::pipe::fcntl_setpipe_size(into, CHUNK);
+        }
         while left > 0 {
             left -= to.async_io(Interest::WRITABLE, || Ok(splice(out, None, to, None, left, flags)?)).await?;
         }

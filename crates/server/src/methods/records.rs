@@ -8,9 +8,18 @@ use crate::record::check_labels;
 use crate::rpc::Peer;
 
 impl Peer {
-    /// A terminal as this connection may see it. An ended one is read without its private part, which can be large.
+    /// Ids, newest first. Only a sandbox may not see them all.
+    fn page(&self, all: bool, before: TerminalId) -> Result<Vec<TerminalId>> {
+        let holder = self.grant.holder().map(|id| self.server.entry(id)).transpose()?;
+        match holder.and_then(|holder| holder.record().private.masters().first().copied()).or(self.grant.id()) {
+            Some(master) => self.server.store.page_under(master, all, before),
+            None => self.server.store.page(all, before),
+        }
+    }
+
+    /// One of a page, as this connection may see it. An ended one is read without its private part, which can be large.
     fn visible(&self, id: TerminalId, brief: bool) -> Result<Option<Terminal>> {
-        match (self.server.loaded(id), self.grant.id()) {
+        match (self.server.loaded(id), self.grant.holder()) {
             (None, None) => self.server.store.terminal(id),
             _ => Ok(self
                 .server
@@ -34,7 +43,7 @@ impl Serve<List> for Peer {
             !is_spent && labels.iter().all(has) && (status.is_empty() || status.contains(&terminal.status))
         };
         let (mut found, mut before) = (Vec::new(), before.unwrap_or(TerminalId(u32::MAX)));
-        'pages: while let page @ [_, ..] = &self.server.store.page(all, before)?[..] {
+        'pages: while let page @ [_, ..] = &self.page(all, before)?[..] {
             for id in page {
                 if limit.is_some_and(|limit| found.len() >= limit) {
                     break 'pages;

@@ -7,11 +7,13 @@ CREATE TABLE terminals (
     unfinished INTEGER NOT NULL,
     current    INTEGER NOT NULL,
     disposable INTEGER, -- since when, in seconds
+    master     INTEGER, -- the client or sandbox of the owner's under which it was started
     terminal   TEXT NOT NULL,
     private    TEXT NOT NULL
 ) STRICT;
 CREATE INDEX terminals_by_name ON terminals (name) WHERE name IS NOT NULL;
 CREATE INDEX terminals_by_parent ON terminals (parent) WHERE parent IS NOT NULL;
+CREATE INDEX terminals_by_master ON terminals (master, id, current) WHERE master IS NOT NULL;
 CREATE INDEX terminals_current ON terminals (id) WHERE current;
 CREATE INDEX terminals_unfinished ON terminals (id) WHERE unfinished;
 CREATE INDEX terminals_disposable ON terminals (disposable) WHERE disposable IS NOT NULL;

@@ -16,7 +16,7 @@ impl Store {
     pub fn save(&self, record: &Record) -> Result<()> {
         let terminal = &record.terminal;
         self.write(
-            "INSERT INTO terminals VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE
+            "INSERT INTO terminals VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?9, ?7, ?8) ON CONFLICT DO UPDATE
              SET name = ?2, unfinished = ?4, current = ?5, disposable = ?6, terminal = ?7, private = ?8",
             params![
                 terminal.id.0,
@@ -27,6 +27,7 @@ impl Store {
                 record.disposable_since().map(|since| since.0.as_second()),
                 Json(terminal),
                 Json(&record.private),
+                record.private.masters().first().map(|master| master.0),
             ],
         )
     }
@@ -61,6 +62,12 @@ impl Store {
             false => "SELECT id FROM terminals WHERE current AND id < ? ORDER BY id DESC LIMIT 500",
         };
         self.ids(sql, [before.0])
+    }
+
+    /// The same, of those that were started under a client or sandbox of the owner's.
+    pub fn page_under(&self, master: TerminalId, all: bool, before: TerminalId) -> Result<Vec<TerminalId>> {
+        let sql = "SELECT id FROM terminals WHERE master = ? AND id < ? AND (? OR current) ORDER BY id DESC LIMIT 500";
+        self.ids(sql, params![master.0, before.0, all])
     }
 
     pub fn unfinished(&self) -> Result<Vec<TerminalId>> {
