@@ -127,7 +127,10 @@ impl Peer {
         if !origin.cwd.is_absolute() || (outer.is_none() && !origin.cwd.is_dir()) {
             return Err(Error::not_found(format!("{} is not a folder", origin.cwd.display())).hint("check the path"));
         }
-        if tier == Tier::None {
+        if tier == Tier::Strict && !asked.allow.is_empty() {
+            return Err(Error::invalid("the strict tier has no network, so --allow would do nothing")
+                .hint("use `--sandbox read-only`"));
+        } else if tier == Tier::None {
             check_unconfined(&asked)?;
             if !is_task {
                 return Ok(Plan { cwd: origin.cwd, owner, limits: asked.limits, scope: None });

@@ -21,7 +21,7 @@ fn pages() -> Vec<(PathBuf, String)> {
 
 #[test]
 fn each_test_that_the_manual_names_exists() {
-    let sources = files(&repository().join("crates"), "rs");
+    let sources = ["rs", "ts"].map(|extension| files(&repository().join("crates"), extension)).concat();
     let source: String = sources.iter().map(|file| fs::read_to_string(file).unwrap()).collect();
     let is_test = |word: &&str| {
         let (code, rest) = word.split_once('_').unwrap_or_default();
@@ -30,7 +30,8 @@ fn each_test_that_the_manual_names_exists() {
     let pages = pages();
     let named: Vec<_> = pages.iter().flat_map(|(_, text)| text.split('`')).filter(is_test).collect();
     assert!(named.len() > 20);
-    named.iter().for_each(|name| assert!(source.contains(&format!("fn {name}(")), "there is no test {name}"));
+    let exists = |name| source.contains(&format!("fn {name}(")) || source.contains(&format!("test(\"{name}\""));
+    named.iter().for_each(|name| assert!(exists(name), "there is no test {name}"));
 }
 
 #[test]

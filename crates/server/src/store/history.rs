@@ -272,7 +272,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(&folder.path().join("store.db")).unwrap();
         let fill = "WITH RECURSIVE n (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n LIMIT 10000)
-                    INSERT INTO terminals SELECT id, 'n' || id, NULL, id = 1, 1, NULL, '', '' FROM n;
+                    INSERT INTO terminals SELECT id, 'n' || id, NULL, id = 1, 1, NULL, NULL, '', '' FROM n;
                     INSERT INTO tasks SELECT id, name, 'shell', NULL, '', '[]', id FROM terminals;
                     INSERT INTO remarks SELECT id, id, 1, 'prompt', 0, 'word' FROM tasks;
                     INSERT INTO words (rowid, text) SELECT seq, text FROM remarks;

@@ -52,6 +52,12 @@ fn common_clients_use_the_proxy() {
 }
 
 #[test]
+fn a_host_cannot_be_allowed_where_there_is_no_network() {
+    let world = World::new();
+    has(&world.errand(&["exec", "--sandbox", "strict", "--allow", "npm", "--", "true"]).fails(2), "has no network");
+}
+
+#[test]
 fn a_malformed_request_is_refused_and_the_proxy_goes_on() {
     let world = World::with_repository(&[("a", "1\n")]);
     let Registry { host, .. } = &Registry::start(&world);
