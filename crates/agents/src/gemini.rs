@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::dialog::{self, key};
 use crate::{Agent, Belongings, Brief, Heard, Launch, Provider, Reply, Stroke, as_text, hook};
 
-/// System settings outrank the user's and the project's.
-const SETTINGS: &str = ".gemini/errand.json";
+/// Errand's settings share the user's file, because Gemini CLI skips system settings that root does not own.
+const SETTINGS: &str = ".gemini/settings.json";
 const RESUME: &str = ".gemini/errand-resume.sh";
 
 pub struct Gemini;
@@ -61,7 +61,7 @@ impl Agent for Gemini {
         argv.extend(brief.resume.map(|conversation| format!("--resume={conversation}")));
         argv.push(format!("--prompt-interactive={}", as_text(brief.prompt, &['/'])));
 
-        let mut env = brief.env([("GEMINI_CLI_HOME", ""), ("GEMINI_CLI_SYSTEM_SETTINGS_PATH", SETTINGS)]);
+        let mut env = brief.env([("GEMINI_CLI_HOME", "")]);
         let (url, token) = brief.gateway.unwrap_or_default();
         let variables = [
             ("GOOGLE_GEMINI_BASE_URL", url),
@@ -70,7 +70,8 @@ impl Agent for Gemini {
             ("GEMINI_CLI_NO_RELAUNCH", "true"),
         ];
         env.extend(variables.map(|(name, value)| (name.into(), value.into())));
-        files.push((SETTINGS.into(), settings.to_string()));
+        let own = serde_json::from_str(brief.own_settings).unwrap_or_default();
+        files.push((SETTINGS.into(), overlay(own, settings).to_string()));
         Launch { argv, env, files }
     }
 
@@ -98,5 +99,18 @@ impl Agent for Gemini {
             0 => vec![text, key("Enter")],
             count => vec![key(count + 1), text, key("Enter")],
         })
+    }
+}
+
+fn overlay(under: Value, over: Value) -> Value {
+    match (under, over) {
+        (Value::Object(mut under), Value::Object(over)) => {
+            for (key, value) in over {
+                let place = under.entry(key).or_insert(Value::Null);
+                *place = overlay(place.take(), value);
+            }
+            under.into()
+        }
+        (_, over) => over,
     }
 }

@@ -96,6 +96,8 @@ pub struct Brief<'a> {
     pub route: Option<&'a Route>,
     /// The conversation to go on with.
     pub resume: Option<&'a str>,
+    /// The user's own settings as they were copied in, or nothing.
+    pub own_settings: &'a str,
 }
 
 impl Brief<'_> {

@@ -71,8 +71,11 @@ impl Entry {
         let program = find_program(&*agent, &host)?;
         let route = owner.keys.route.as_ref();
         let gateway = route.map(|route| self.open_gateway(route, scope.tier)).transpose()?;
-        let (model, resume, is_first) =
-            self.task().map(|task| (task.model.clone(), task.conversation.id.clone(), task.turn.number == 1))?;
+        self.chronicle_prompt(owner, prompt)?;
+        if self.task()?.conversation.settings.is_none() {
+            self.move_in(&*agent, &host, owner, &dir).await?;
+        }
+        let (model, resume) = self.task().map(|task| (task.model.clone(), task.conversation.id.clone()))?;
         let launch = agent.launch(&Brief {
             prompt,
             model: model.as_deref(),
@@ -84,11 +87,8 @@ impl Entry {
             gateway: gateway.as_ref().map(|(url, token)| (&**url, &**token)),
             route,
             resume: resume.as_deref(),
+            own_settings: &std::fs::read_to_string(belongings::kept_settings(&dir)).unwrap_or_default(),
         });
-        self.chronicle_prompt(owner, prompt)?;
-        if is_first {
-            self.move_in(&*agent, &host, owner, &dir).await?;
-        }
         for (path, content) in &launch.files {
             write_home(&dir, path, content.as_bytes())?;
         }

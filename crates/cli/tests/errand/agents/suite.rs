@@ -14,7 +14,8 @@ struct Case {
     asks: bool,
 }
 
-const JSON: &str = r#"{ "env": { "A": "hush" }, "mcpServers": { "a": { "headers": { "A": "hush" } } } }"#;
+const JSON: &str = r#"{ "env": { "A": "hush" }, "mcpServers": { "a": { "headers": { "A": "hush" } } },
+    "ui": { "hideTips": true } }"#;
 
 fn converse(case: Case) {
     let mut world = World::with_repository(&[("notes", "")]);
@@ -77,6 +78,7 @@ fn converse(case: Case) {
     assert_eq!(text(&requests[0]["prompt"]).trim_prefix('\u{2060}'), third);
     assert_ne!(requests[0]["history"], 0);
     assert!(!case.asks || text(&requests[1]["results"][0]).contains("teal é"), "{requests:?}");
+    assert_eq!(world.sh(&format!("cat {home}/{folder}/{file}")).contains("hideTips"), settings == JSON);
     has(&world.errand(&["diff", "t1", "--turn", "3"]).ok(), "\n one\n+two\n");
     has(&world.errand(&["diff", "t1"]).ok(), "\n+one\n+two\n");
     world.errand(&["apply", "t1"]).ok();

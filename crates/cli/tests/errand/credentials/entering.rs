@@ -32,7 +32,8 @@ fn p5_a_variable_or_file_enters_only_by_opt_in_and_is_never_stored() {
     let id =
         world.errand(&["run", "--sandbox", "workspace", "--credential", all, "--", "sh", "-c", "echo up; read _"]).ok();
     world.wait_for(id.trim(), "up");
-    lacks(&world.sh("cat /proc/[0-9]*/cmdline 2>/dev/null; true"), TOKEN);
+    let search = world.program("pgrep", &["-f", TOKEN]).output();
+    assert_eq!(search.code, 1, "a process has it among its arguments: {}", search.stdout);
     lacks(&world.get(id.trim()).to_string(), TOKEN);
     never_stored(&world, TOKEN);
 

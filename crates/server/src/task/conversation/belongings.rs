@@ -48,9 +48,16 @@ pub fn copy(belongings: &Belongings, host: &Host, owner: &Env, dir: &Path) -> Ve
     settings.chain(others).filter_map(notice).collect()
 }
 
+/// A second copy of the settings, out of the agent's reach, for each turn's start to build on.
+pub fn kept_settings(dir: &Path) -> PathBuf {
+    dir.with_file_name("own-settings")
+}
+
 fn copy_settings(source: &Path, name: &str, dir: &Path, target: &Path) -> Result<()> {
     let (text, mut dangling) = (fs::read_to_string(source.join(name)).context("cannot read it")?, Vec::new());
-    write_home(dir, &target.join(name), scrub(name, &text, &mut dangling)?.as_bytes())?;
+    let scrubbed = scrub(name, &text, &mut dangling)?;
+    write_home(dir, &target.join(name), scrubbed.as_bytes())?;
+    fs::write(kept_settings(dir), scrubbed).context("cannot keep it")?;
     match dangling.is_empty() {
         true => Ok(()),
         false => Err(Error::failed(format!("settings that name a file are left out: {}", dangling.join(", ")))),
