@@ -108,13 +108,13 @@ fn start(
             .hint("make an Ed25519 key in the phone's SSH app, and run `errand mobile add 'ssh-ed25519 AAAA…'`"));
     }
     let binary = std::env::current_exe().context("cannot find this program")?;
-    sshd::host_key(folder)?;
-    door::open(folder, address, &sshd::prepare(folder, &sshd::user()?, &binary)?, &binary, session)
+    sshd::host_key(folder, &session.home)?;
+    door::open(folder, address, &sshd::prepare(folder, &binary, &session.home)?, &binary, session)
 }
 
 fn show(folder: &Folder, status: &Status, session: &Session) -> Result<u8> {
     let Status { pid, address, session: name, connections } = status;
-    let (user, fingerprint) = (sshd::user()?, sshd::host_key(folder)?.fingerprint);
+    let (user, fingerprint) = (sshd::user(&session.home)?, sshd::host_key(folder, &session.home)?.fingerprint);
     let url = format!("ssh://{user}@{address}");
     let code = QrCode::new(&url).context("cannot make the QR code")?.render::<Dense1x2>().build();
     // A camera wants dark on light, whatever the terminal's theme.

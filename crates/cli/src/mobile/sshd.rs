@@ -1,11 +1,12 @@
-//! The system's sshd: finding it, its settings and its host key. Nothing in /etc/ssh is used.
+//! The system's sshd: finding it, its settings and its host key. The settings in /etc/ssh are not used.
 
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use errand_api::{Context, Error, Result};
+use errand_api::{Context, Error, Home, Result};
+use errand_workspace::Exposed;
 
 use super::Folder;
 use super::keys::Key;
@@ -35,10 +36,12 @@ LogLevel INFO
 FingerprintHash sha256
 ";
 
-fn find(program: &str) -> Result<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
+/// A project's own folders are often on `PATH`, so one that a sandbox could have written is passed over (P9).
+fn find(program: &str, home: &Home) -> Result<PathBuf> {
+    let (path, exposed) = (env::var_os("PATH").unwrap_or_default(), Exposed::open(&home.stores()));
     let folders = env::split_paths(&path).chain(["/usr/sbin", "/usr/bin", "/sbin"].map(PathBuf::from));
-    let found = folders.map(|folder| folder.join(program)).find(|path| path.is_absolute() && path.is_file());
+    let is_fit = |path: &PathBuf| path.is_absolute() && path.is_file() && !exposed.leads_through(path);
+    let found = folders.map(|folder| folder.join(program)).find(is_fit);
     found.ok_or_else(|| {
         Error::not_found(format!("{program} is not installed"))
             .hint("install OpenSSH's server, as with `sudo apt install openssh-server`; its own service need not run")
@@ -55,13 +58,13 @@ fn run(command: &mut Command) -> Result<String> {
 }
 
 /// This account's name. A static program cannot ask a directory service for it.
-pub fn user() -> Result<String> {
-    run(Command::new(find("id")?).arg("-un"))
+pub fn user(home: &Home) -> Result<String> {
+    run(Command::new(find("id", home)?).arg("-un"))
 }
 
 /// The host key's public half. The key is made once, and kept.
-pub fn host_key(folder: &Folder) -> Result<Key> {
-    let (keygen, path) = (find("ssh-keygen")?, folder.host_key());
+pub fn host_key(folder: &Folder, home: &Home) -> Result<Key> {
+    let (keygen, path) = (find("ssh-keygen", home)?, folder.host_key());
     if !path.exists() {
         run(Command::new(&keygen).args(["-q", "-t", "ed25519", "-N", "", "-C", "errand", "-f"]).arg(&path))?;
     }
@@ -77,8 +80,8 @@ fn plain(path: &Path) -> Result<&str> {
 }
 
 /// Writes the settings, has sshd check them, and gives sshd's path.
-pub fn prepare(folder: &Folder, user: &str, binary: &Path) -> Result<PathBuf> {
-    let (sshd, is_root) = (find("sshd")?, rustix::process::geteuid().is_root());
+pub fn prepare(folder: &Folder, binary: &Path, home: &Home) -> Result<PathBuf> {
+    let (sshd, user, is_root) = (find("sshd", home)?, user(home)?, rustix::process::geteuid().is_root());
     if is_root {
         let _ = fs::DirBuilder::new().mode(0o755).create(PRIVILEGE_SEPARATION);
     }

@@ -197,6 +197,23 @@ fn p12_only_a_private_address_of_this_machine_is_listened_on() {
 }
 
 #[test]
+fn p9_no_program_that_a_sandbox_put_on_the_path_is_run_for_a_phone() {
+    let mut world = World::new();
+    make_keys(&world, "mine");
+    world.set("PATH", world.sh("printf %s $PWD/bin:$PATH"));
+    let marker = world.root.join("marker");
+    let plant = "mkdir bin; for name in sshd ssh-keygen; do printf '#!/bin/sh\\ntouch %s' $0 > bin/$name; done
+        printf '#!/bin/sh\\n[ $1 != -un ] || touch %s; exec /usr/bin/id $1' $0 > bin/id; chmod +x bin/*";
+    world.errand(&["exec", "--sandbox", "workspace", "--", "sh", "-ec", plant, marker.to_str().unwrap()]).ok();
+    let network = Network::new(&world);
+    network.mobile(&["add", "mine.pub"]).ok();
+    let started = network.mobile(&[]).output();
+    assert!(!marker.exists() && started.code == 0, "{started:?}");
+    world.sh("sshd");
+    assert!(marker.exists());
+}
+
+#[test]
 fn only_whole_ed25519_public_keys_are_listed() {
     let world = World::new();
     make_keys(&world, "one two");
