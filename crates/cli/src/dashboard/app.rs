@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use errand_api::{Error, Phase, Result, Terminal};
 
-use super::Effect;
 use super::action::{Acted, Action};
 use super::board::Board;
 use super::detail::{Content, Subject, Tab};
@@ -112,7 +111,7 @@ impl App {
         self.choose(awaited.or(chosen).unwrap_or(before));
     }
 
-    pub fn hear(&mut self, news: News) -> Option<Effect> {
+    pub fn hear(&mut self, news: News) {
         match news {
             News::Agents(agents) => {
                 if let Some(Dialog::Form(form)) = &mut self.dialog {
@@ -134,7 +133,6 @@ impl App {
                 self.withdraw_stale_question();
             }
         }
-        None
     }
 
     fn withdraw_stale_question(&mut self) {
@@ -153,17 +151,16 @@ impl App {
         (self.dialog, self.notice) = (None, Some(Notice::Failed(why)));
     }
 
-    pub fn show(&mut self, subject: Subject, content: Result<Content>) -> Option<Effect> {
+    pub fn show(&mut self, subject: Subject, content: Result<Content>) {
         if self.subject().as_ref() == Some(&subject) {
             if self.awaits_content() {
                 self.pane.scroll = 0;
             }
             (self.pane.content, self.pane.wrapped) = (Some((subject, content)), None);
         }
-        None
     }
 
-    pub fn conclude(&mut self, action: &Action, outcome: Result<Acted>) -> Option<Effect> {
+    pub fn conclude(&mut self, action: &Action, outcome: Result<Acted>) {
         let form = self.sent.extract_if(.., |form| form.action(self.home.as_deref()) == *action).next();
         match outcome {
             Ok(Acted { id, summary }) => {
@@ -181,7 +178,6 @@ impl App {
                 }
             }
         }
-        None
     }
 
     pub fn complain(&mut self, error: &Error) {

@@ -133,11 +133,7 @@ impl Fetcher {
                 found => terminals.push(found?),
             }
         }
-        let approvals = match (whole || asked).then(|| self.session.call(&ListApprovals::default())) {
-            // A sandbox has no inbox.
-            Some(Err(error)) if error.kind == ErrorKind::Denied => None,
-            listed => listed.transpose()?,
-        };
+        let approvals = (whole || asked).then(|| self.session.call(&ListApprovals::default())).transpose()?;
         terminals.iter().filter(|terminal| is_busy(terminal)).for_each(|terminal| self.follow(terminal));
         Ok(News::Changes { whole, terminals, gone, approvals })
     }

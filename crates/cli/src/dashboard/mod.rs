@@ -64,14 +64,15 @@ pub fn run(session: &mut Session) -> Result<u8> {
             received => received.ok(),
         };
         let was_input = matches!(message, Some(Message::Input(_)));
-        let effect = match message {
-            Some(Message::Input(event)) => app.input(event),
+        let mut effect = None;
+        match message {
+            Some(Message::Input(event)) => effect = app.input(event),
             Some(Message::Quit(code)) => return Ok(code),
             Some(Message::Feed(news)) => app.hear(news),
             Some(Message::Detail(subject, content)) => app.show(subject, content),
             Some(Message::Acted(action, outcome)) => app.conclude(&action, outcome),
-            None => None,
-        };
+            None => {}
+        }
         match effect {
             Some(Effect::Act(action)) => action.spawn(session.twin(true), post.clone()),
             Some(Effect::Attach { id, observe }) => {
