@@ -132,7 +132,7 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
 
 fn ring(receipts: &[Receipt], session: &Session) {
     let news: Vec<_> = receipts.iter().map(errand_server::headline).collect();
-    super::wait::ringer(session)(&news.join("; "));
+    super::wait::ring(&news.join("; "), &session.home.config);
 }
 
 fn agents(list: &str) -> Result<Vec<String>> {
@@ -202,11 +202,8 @@ impl Progress {
     }
 
     fn announce(&self, ids: &[String], is_working: bool, session: &mut Session) {
-        let (bar, ring) = (self.bar.clone(), super::wait::ringer(session));
-        super::inbox::announce_requests(ids.into(), session, move |text| {
-            bar.suspend(|| output::note(text));
-            ring("a request needs your approval");
-        });
+        let bar = self.bar.clone();
+        super::wait::ring_for_requests(ids.into(), session, move |text| bar.suspend(|| output::note(text)));
         if is_working && self.bar.is_hidden() && !session.json {
             output::note(format!("{} started", ids.join(", ")));
         }

@@ -1,4 +1,5 @@
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use std::time::Duration;
 
 use errand_api::{Error, Inert, Limit, Phase, Result, Status, Terminal, TerminalId, Until, Wait, parse_duration};
@@ -46,11 +47,7 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
         None if args.status.is_empty() => Until::Settled,
         None => Until::Status(args.status),
     };
-    let ring = ringer(session);
-    super::inbox::announce_requests(args.terminals.clone(), session, move |text| {
-        output::note(text);
-        ring("a request needs your approval");
-    });
+    ring_for_requests(args.terminals.clone(), session, output::note);
     let mut wait = Wait { ids: args.terminals, until, any: args.any, timeout: None, resumed: None };
     let (began, mut again) = (std::time::Instant::now(), false);
     let waited = session.connected(true, |client| {
@@ -68,7 +65,10 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
     }?;
     let tasks =
         waited.terminals.iter().filter(|terminal| terminal.task.is_some() && matches!(wait.until, Until::Settled));
-    ring(&tasks.map(|task| format!("{} {}", task.id, ls::state(task))).collect::<Vec<_>>().join("; "));
+    ring(
+        &tasks.map(|task| format!("{} {}", task.id, ls::state(task))).collect::<Vec<_>>().join("; "),
+        &session.home.config,
+    );
     match wait.until {
         Until::Exit => waited.terminals.iter().map(exit_code).find(|code| *code != Ok(0)).unwrap_or(Ok(0)),
         Until::Settled if waited.terminals.iter().any(is_blocked) => Ok(NEEDS_A_PERSON),
@@ -77,13 +77,19 @@ pub fn run(args: Args, session: &mut Session) -> Result<u8> {
 }
 
 /// Gives a notification (OSC 9) and a bell to the terminal that this command runs in, if the settings ask for that.
-pub fn ringer(session: &Session) -> impl Fn(&str) + Copy + use<> {
-    let is_wanted = io::stderr().is_terminal() && errand_server::notifies_terminal(&session.home.config);
-    move |news| {
-        if is_wanted && !news.is_empty() {
-            let _ = write!(io::stderr(), "\x1b]9;errand: {}\x1b\\\x07", Inert::line(news));
-        }
+pub fn ring(news: &str, config: &Path) {
+    if !news.is_empty() && io::stderr().is_terminal() && errand_server::notifies_terminal(config) {
+        let _ = write!(io::stderr(), "\x1b]9;errand: {}\x1b\\\x07", Inert::line(news));
     }
+}
+
+/// Tells of each request of these terminals that waits for a person, and rings for it.
+pub fn ring_for_requests(of: Vec<String>, session: &Session, tell: impl Fn(String) + Send + 'static) {
+    let config = session.home.config.clone();
+    super::inbox::announce_requests(of, session, move |text| {
+        tell(text);
+        ring("a request needs your approval", &config);
+    });
 }
 
 pub fn is_blocked(terminal: &Terminal) -> bool {
