@@ -242,7 +242,18 @@ wire! {
     }
 }
 
+impl Check {
+    pub fn passed(&self) -> bool {
+        self.exit == Some(0)
+    }
+}
+
 impl Receipt {
+    /// Its check, if that failed or did not finish.
+    pub fn failed_check(&self) -> Option<&Check> {
+        self.check.as_ref().filter(|check| !check.passed())
+    }
+
     /// What the caller's prompt came to, with its retries if it had any.
     pub fn in_all(&self) -> Overall {
         let alone = || Overall { retries: 0, started: self.started, usage: self.usage, files: self.files.clone() };
@@ -251,7 +262,7 @@ impl Receipt {
 
     /// Whether the turn is done and its check, if any, passed.
     pub fn succeeded(&self) -> bool {
-        self.outcome == Outcome::Done && self.check.as_ref().is_none_or(|check| check.exit == Some(0))
+        self.outcome == Outcome::Done && self.failed_check().is_none()
     }
 }
 

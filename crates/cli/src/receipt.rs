@@ -57,7 +57,7 @@ pub fn render(receipt: &Receipt, for_agent: bool) -> String {
         Some(Check { exit: None, .. }) => write!(head, " · check did not finish"),
         None => Ok(()),
     };
-    let failed_check = receipt.check.as_ref().filter(|check| check.exit != Some(0)).map(|check| {
+    let failed_check = receipt.failed_check().map(|check| {
         let lines: Vec<&str> = check.output.lines().collect();
         let end = lines[lines.len().saturating_sub(CHECK_LINES)..].join("\n");
         format!("$ {}\n{}", check.command, words("Its output", &end))

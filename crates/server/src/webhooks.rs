@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
-use errand_api::{Context, Env, Error, Finding, Outcome, Receipt, Result, TerminalId, Time};
+use errand_api::{Check, Context, Env, Error, Finding, Outcome, Receipt, Result, TerminalId, Time};
 use errand_sandbox::{Address, Egress, Rules};
 use ring::hmac;
 use ring::rand::{SystemRandom, generate};
@@ -75,7 +75,7 @@ impl Entry {
                 "data": {
                     "id": self.id, "name": terminal.name, "labels": terminal.labels, "turn": receipt.turn,
                     "agent": receipt.agent, "outcome": receipt.outcome,
-                    "check_passed": receipt.check.as_ref().map(|check| check.exit == Some(0)),
+                    "check_passed": receipt.check.as_ref().map(Check::passed),
                     "files_changed": receipt.files.as_ref().map(Vec::len),
                 },
             });

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use errand_api::{Context, Hit, Page, Receipt, Remark, Result, Said, Terminal, TerminalId, Time, Usage};
+use errand_api::{Check, Context, Hit, Page, Receipt, Remark, Result, Said, Terminal, TerminalId, Time, Usage};
 use jiff::Timestamp;
 use rusqlite::types::FromSqlError;
 use rusqlite::{Params, Row, params};
@@ -87,7 +87,7 @@ impl Store {
             id.0,
             turn,
             outcome.to_string(),
-            check.as_ref().map(|check| check.exit == Some(0)),
+            check.as_ref().map(Check::passed),
             ended.0.as_second(),
             ended.since(*started).as_secs_f64(),
             usage.map(|usage| signed(usage.input_tokens)),

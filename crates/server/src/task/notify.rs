@@ -32,10 +32,7 @@ pub fn notifies_terminal(config: &Path) -> bool {
 
 /// A notification's title. It has none of the agent's words.
 pub fn headline(receipt: &Receipt) -> String {
-    let check = match &receipt.check {
-        Some(check) if check.exit != Some(0) => ", and its check failed",
-        _ => "",
-    };
+    let check = if receipt.failed_check().is_some() { ", and its check failed" } else { "" };
     format!("{} ({}) {}{check}", receipt.id, receipt.agent, receipt.outcome)
 }
 

@@ -53,7 +53,7 @@ impl Entry {
     pub(super) fn retry_after(&self, receipt: &Receipt) -> Option<String> {
         let task = self.task().ok().filter(|task| receipt.outcome == Outcome::Done && !task.turn.cancelled)?;
         let retries = task.retries.as_ref().filter(|retries| receipt.turn <= retries.most)?;
-        let failed = receipt.check.as_ref().filter(|check| check.exit != Some(0))?;
+        let failed = receipt.failed_check()?;
         // Nothing shows whether a plain command has taken up its conversation again.
         let remembers = task.conversation.id.is_some() && self.agent().is_ok_and(|agent| agent.converses());
         Some(retries.feedback(&task.agent, remembers, failed))

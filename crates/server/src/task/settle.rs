@@ -176,7 +176,7 @@ impl Entry {
         let announce = |record: &mut crate::record::Record| {
             let Some((task, summary)) = record.task_mut() else { return };
             (summary.outcome, summary.unapplied, summary.activity) = (Some(receipt.outcome), unapplied, None);
-            summary.check_failed = receipt.check.as_ref().is_some_and(|check| check.exit != Some(0));
+            summary.check_failed = receipt.failed_check().is_some();
             summary.questions = receipt.questions.clone();
             summary.phase = if outcome == Outcome::Blocked { Phase::Blocked } else { Phase::Resting };
             if summary.phase == Phase::Resting {
