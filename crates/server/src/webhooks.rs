@@ -126,7 +126,7 @@ impl Server {
             return is_read;
         };
         let env = self.entry(letter.task).map_or_else(|_| letter.scope.tools.clone(), |entry| entry.owner().env);
-        let secret = Fetcher::new(&env, &letter.scope).text(&webhook.secret).await.context("its secret")?;
+        let secret = Fetcher::new(&env, &letter.scope, self).text(&webhook.secret).await.context("its secret")?;
         let timestamp = Time::now().0.as_second().to_string();
         let signature = sign(&secret, &letter.id, &timestamp, &letter.body)?;
         let headers =

@@ -55,6 +55,11 @@ impl Exposed {
         placed.take(1).chain(file.canonicalize()).any(|path| self.holds(&path))
     }
 
+    /// The folders of a `PATH` in which no sandbox may have chosen the programs.
+    pub fn trusted_folders<'a>(&self, path: &'a str) -> impl Iterator<Item = &'a str> {
+        path.split(':').filter(|folder| folder.starts_with('/') && !self.leads_through(folder.as_ref()))
+    }
+
     /// A project's own folders are often on `PATH`, as with an active virtual environment.
     pub(crate) fn check_program(&self, git: &Git) -> Result<()> {
         let command = git.command(Path::new("/"));

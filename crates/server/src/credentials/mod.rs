@@ -61,7 +61,7 @@ impl Server {
         creator: Option<TerminalId>,
     ) -> Result<Owner> {
         let Some(scope) = scope else { return Ok(owner) };
-        let (settings, fetcher) = (self.settings.get(), Fetcher::new(&owner.env, scope));
+        let (settings, fetcher) = (self.settings.get(), Fetcher::new(&owner.env, scope, self));
         let mut keys = Keyring { unlocked: true, ..Keyring::default() };
         if let Some((agent, model)) = agent {
             keys.route = settings.routes.find(agent, model, &fetcher).await?;

@@ -7,11 +7,12 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use errand_api::{Context, Env, Error, Inert, Result};
+use errand_workspace::Exposed;
 use serde::{Deserialize, Deserializer, de};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::blocking;
 use crate::scope::Scope;
+use crate::{Server, blocking};
 
 /// A browser's whole jar of cookies fits.
 const LARGEST: u64 = 8 << 20;
@@ -45,17 +46,19 @@ pub struct Fetcher<'a> {
     pub env: &'a Env,
     /// The folders in which a sandbox may have chosen what there is (P9).
     exposed: Vec<&'a Path>,
+    /// Those of earlier sandboxes.
+    earlier: Option<Exposed>,
 }
 
 impl<'a> Fetcher<'a> {
-    pub fn new(env: &'a Env, scope: &'a Scope) -> Self {
+    pub fn new(env: &'a Env, scope: &'a Scope, server: &Server) -> Self {
         let mounts = scope.mounts.iter().filter(|mount| mount.writable).map(|mount| &*mount.path);
-        Self { env, exposed: mounts.chain([&*scope.project]).collect() }
+        Self { env, exposed: mounts.chain([&*scope.project]).collect(), earlier: Some(Exposed::open(&server.stores())) }
     }
 
     /// For when there is no sandbox.
     pub fn unexposed(env: &'a Env) -> Self {
-        Self { env, exposed: Vec::new() }
+        Self { env, exposed: Vec::new(), earlier: None }
     }
 
     pub fn variable(&self, name: &str) -> Option<&'a str> {
@@ -134,11 +137,12 @@ impl<'a> Fetcher<'a> {
         if bytes.len() as u64 == LARGEST { Err(Error::limit("it is over 8 MiB")) } else { Ok(bytes) }
     }
 
-    /// Runs a program in the home folder, with nothing of the project on its PATH and nobody to ask. Its standard
+    /// Runs a program in the home folder, with nothing on its PATH that a sandbox could write and nobody to ask. Its standard
     /// error is dropped, as that may hold a secret which errand does not know yet.
     pub async fn run(&self, what: &str, argv: &[&str], input: &str) -> Result<Vec<u8>> {
-        let path = self.variable("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin").split(':');
-        let path: Vec<_> = path.filter(|folder| folder.starts_with('/') && !self.is_exposed(folder.as_ref())).collect();
+        let path = self.variable("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin");
+        let earlier = self.earlier.as_ref().ok_or_else(|| Error::failed(format!("{what} runs only for a sandbox")))?;
+        let path: Vec<_> = earlier.trusted_folders(path).filter(|folder| !self.is_exposed(folder.as_ref())).collect();
         let mut command = tokio::process::Command::new(argv[0]);
         command.args(&argv[1..]).current_dir(self.home()).env_clear().envs(self.env).env("PATH", path.join(":"));
         command.env_remove("GIT_DIR").env("GIT_TERMINAL_PROMPT", "0").env("GIT_ASKPASS", "");

@@ -5,6 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use errand_api::{Env, Inert, Receipt};
+use errand_workspace::Exposed;
 use serde::Deserialize;
 use tokio::process::Command;
 use tokio::task::spawn_local;
@@ -50,7 +51,10 @@ impl Entry {
         let text = Inert::lines(&text.chars().take(TEXT_CHARS).collect::<String>()).to_string();
         let news = [("TASK", &*self.id.to_string()), ("EVENT", event), ("TITLE", title), ("TEXT", &text)]
             .map(|(name, value)| (format!("ERRAND_{name}"), value.into()));
-        let env = self.server.inherited(&self.owner(), news.into(), false);
+        let mut env = self.server.inherited(&self.owner(), news.into(), false);
+        if let Some(path) = env.get_mut("PATH") {
+            *path = Vec::from_iter(Exposed::open(&self.server.stores()).trusted_folders(path)).join(":");
+        }
         if settings.notify.desktop {
             // The body is read for C escapes, and then as markup.
             let body = text.replace('\\', "\\\\").replace('&', "&amp;").replace('<', "&lt;");

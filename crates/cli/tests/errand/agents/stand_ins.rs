@@ -156,3 +156,23 @@ fn p10_a_notifier_gets_the_agents_words_as_data() {
         holds("notified.desktop", "--app-name=errand -- t1 (claude) done : '$(false) &lt;b>'\n")
     });
 }
+
+#[test]
+fn p9_neither_a_notifier_nor_a_secrets_command_finds_what_a_sandbox_put_on_the_path() {
+    let mut world = World::new();
+    let [other, trusted, log] = ["other", "trusted", "log"].map(|name| world.root.join(name).display().to_string());
+    world.set("PATH", world.sh(&format!("mkdir {other}; printf %s {other}/bin:{trusted}:$PATH")));
+    let program = |whose| format!("#!/bin/sh\necho {whose} $(basename $0) >> {log}; echo made-up-secret");
+    let plant = "mkdir bin; for name in notify-send tell vault; do echo \"$0\" > bin/$name; done; chmod +x bin/*";
+    world.errand(&["exec", "--sandbox", "workspace", "--", "sh", "-ec", plant, &program("planted")]).cwd(&other).ok();
+    for name in ["notify-send", "tell", "vault"] {
+        world.write_program(format!("{trusted}/{name}"), &program("own"));
+    }
+    world.configure(
+        "[notify]\ndesktop = true\ncommand = 'tell'\n[credentials.x]\nkind = 'env'\nname = 'X'\nfrom.command = 'vault'",
+    );
+    world.errand(&["do", "shell", "true", "--credential", "x"]).ok();
+    eventually("all three", || world.read(&log).lines().count() == 3);
+    assert_eq!(world.sh(&format!("sort {log}")), "own notify-send\nown tell\nown vault\n");
+    has(&world.sh(&format!("tell; cat {log}")), "planted tell");
+}
