@@ -31,8 +31,9 @@ pub fn json(value: &impl Serialize) -> Result<String> {
     serde_json::to_string(value).map(|json| inert_json(&json)).context("cannot encode the result")
 }
 
+/// In one write, so that the notes of commands that run side by side do not mix.
 pub fn note(text: impl Display) {
-    let _ = writeln!(io::stderr(), "{}", Inert::lines(&text.to_string()));
+    let _ = io::stderr().write_all(format!("{}\n", Inert::lines(&text.to_string())).as_bytes());
 }
 
 pub fn conclude(outcome: Result<u8>, as_json: bool) -> ExitCode {
